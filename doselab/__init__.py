@@ -1,0 +1,35 @@
+"""Dose-response curves from observational data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from doselab.dose_response import DoseResponse, record
+    from doselab.models.curve import Curve
+    from doselab.models.densities.kde import ConditionalKDE
+    from doselab.models.errors import DoselabError, InputError
+    from doselab.pipelines.tables import read_table
+
+__version__ = "0.1.0"
+__all__ = ["ConditionalKDE", "Curve", "DoseResponse", "DoselabError", "InputError", "read_table", "record"]
+
+# Each name is imported on first use, so that the command line starts at once.
+_HOMES = {
+    "ConditionalKDE": "models.densities.kde",
+    "Curve": "models.curve",
+    "DoseResponse": "dose_response",
+    "DoselabError": "models.errors",
+    "InputError": "models.errors",
+    "read_table": "pipelines.tables",
+    "record": "dose_response",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'doselab' has no attribute {name!r}")
+    return getattr(import_module(f"doselab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The statistics: densities, curve estimators, inference, diagnostics and tuning."""

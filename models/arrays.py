@@ -1,0 +1,42 @@
+"""Array types and the weighted summaries that every stage uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def weighted_sd(values: Floats, weights: Floats) -> Any:
+    """The standard deviation down the first axis."""
+    centred = values - np.average(values, axis=0, weights=weights)
+    return np.sqrt(np.einsum("i,i...,i...->...", weights, centred, centred) / weights.sum())
+
+
+def weighted_quantile(values: Floats, levels: ArrayLike, weights: Floats) -> Any:
+    """Observed values, so that integer weights and repeated rows agree."""
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order]) / weights.sum()
+    # The slack keeps rounding in the sum from moving a level that falls exactly between two rows.
+    position = np.searchsorted(reached, np.asarray(levels) - 1e-10)
+    return values[order[np.minimum(position, len(values) - 1)]]
+
+
+def centre_and_scale(values: Floats, weights: Floats) -> tuple[Any, Any]:
+    """The mean and standard deviation down the first axis. A constant gets a scale of 1."""
+    centre, spread = np.average(values, axis=0, weights=weights), weighted_sd(values, weights)
+    return centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)[()]
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def child_seed(seed: int, *labels: int | str) -> int:
+    """A seed of its own for the stage or member that `labels` name."""
+    keys = [label if isinstance(label, int) else int.from_bytes(label.encode()) for label in labels]
+    return int(np.random.SeedSequence([seed, *keys]).generate_state(1)[0] >> 1)

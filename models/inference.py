@@ -1,0 +1,103 @@
+"""From an estimator's values to a curve with intervals and a simultaneous band."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+from threadpoolctl import threadpool_limits
+
+from doselab.models.arrays import Floats, child_seed, weighted_quantile
+from doselab.models.curve import LEVEL, Curve, largest_deviations
+from doselab.models.errors import DoselabError
+from doselab.models.estimators.base import Estimator, Fit
+from doselab.models.folds import resample
+from doselab.models.parallel import Workers
+from doselab.models.problem import Problem
+from doselab.models.progress import stage
+from doselab.models.support import Support
+
+CHUNK = 10  # resamples refitted together; fixed, so that the workers' number changes no result
+WORTH_WORKERS_SECONDS = 15.0  # starting processes, with their imports, takes a few seconds
+SLOPE_STEP = 0.1  # of the distance from the 5th to the 95th dose percentile
+
+Tuned = Mapping[str, tuple[Estimator, Fit]]
+Chunk = tuple[range, dict[str, tuple[Floats, float]]]
+
+
+def resampled_covariances(
+    problem: Problem, tuned: Tuned, resamples: int, workers: Workers
+) -> dict[str, tuple[Fit, float]]:
+    """Each fit with its bootstrap covariance, and the seconds that took. Every resample refits the density."""
+    draws = {name: np.empty((resamples, len(problem.nodes))) for name in tuned}
+    effort = dict.fromkeys(tuned, 0.0)
+    started = perf_counter()
+    with stage("Resampling", resamples) as advance:
+        for numbers, outputs in _run_chunks(problem, tuned, resamples, workers):
+            for name, (values, seconds) in outputs.items():
+                draws[name][numbers] = values
+                effort[name] += seconds
+            advance(len(numbers))
+    elapsed_per_effort = (perf_counter() - started) / sum(effort.values())
+    freedom = min(resamples, problem.sample.cluster_count) - 1
+    return {
+        name: (
+            replace(fit, covariance=np.cov(draws[name], rowvar=False), degrees_of_freedom=freedom),
+            effort[name] * elapsed_per_effort,
+        )
+        for name, (_, fit) in tuned.items()
+    }
+
+
+def _run_chunks(problem: Problem, tuned: Tuned, resamples: int, workers: Workers) -> Iterator[Chunk]:
+    first, *rest = (range(start, min(start + CHUNK, resamples)) for start in range(0, resamples, CHUNK))
+    # The copy leaves the cached GPS matrix behind, which the workers do not need.
+    refit = partial(_refit_chunk, replace(problem), tuned)
+    started = perf_counter()
+    yield refit(first)
+    is_long = (perf_counter() - started) * len(rest) > WORTH_WORKERS_SECONDS
+    yield from workers.map(refit, rest) if is_long or workers.scheduler else map(refit, rest)
+
+
+def _refit_chunk(problem: Problem, tuned: Tuned, numbers: range) -> Chunk:
+    with threadpool_limits(1):
+        seeds = [child_seed(problem.seed, "resample", number) for number in numbers]
+        problems = [problem.on(resample(problem.sample, seed), seed) for seed in seeds]
+        outputs = {}
+        for name, (estimator, fit) in tuned.items():
+            started = perf_counter()
+            values = np.array([refit.values for refit in estimator.refit(problems, fit)])
+            outputs[name] = values, perf_counter() - started
+    return numbers, outputs
+
+
+def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
+    sample, size = problem.sample, len(problem.nodes)
+    if not np.isfinite(fit.values).all():
+        raise DoselabError("The estimator gave a curve that is not finite.")
+    point = float(stdtrit(fit.degrees_of_freedom or np.inf, (1 + LEVEL) / 2))
+    band = point
+    if fit.covariance is not None:
+        normal = np.quantile(largest_deviations(fit.covariance), LEVEL)
+        # The t quantile with the same tail allows for a covariance estimated from few clusters.
+        band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
+    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
+    grid, atoms = np.split(problem.nodes, [size - len(sample.atoms)])
+    limits = (0.0, 1.0) if sample.binary_outcome else (None, None)
+    return Curve(
+        dose_name=sample.roles.dose,
+        outcome_name=sample.roles.outcome or "",
+        grid=grid,
+        atoms=atoms,
+        estimates=np.clip(fit.values, *limits),
+        covariance=np.full((size, size), np.nan) if fit.covariance is None else fit.covariance,
+        supported=support.supported,
+        overlap=support.overlap,
+        shares=support.shares,
+        point_critical=point,
+        band_critical=band,
+        step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
+        limits=limits,
+    )

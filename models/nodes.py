@@ -1,0 +1,54 @@
+"""Where a curve is estimated: its atoms and its grid of doses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from doselab.models.arrays import Floats, weighted_quantile
+from doselab.models.errors import InputError
+from doselab.models.sample import Sample
+
+ATOM_SHARE = 0.05
+GRID_SIZE = 101
+FEW_DOSES = 40
+
+
+def with_atoms(sample: Sample, atoms: Literal["auto"] | Sequence[float] | None) -> Sample:
+    """Resolve the atoms once, so that every density and estimator works on the same measure."""
+    distinct = np.unique(sample.dose)
+    if atoms == "auto":
+        ends = [end for end in distinct[[0, -1]] if _is_heavy(sample, end)]
+        # The curve needs two doses beside the atoms to run between.
+        found = ends[: max(len(distinct) - 2, 0)]
+    else:
+        found = sorted(set(atoms or ()))
+        for atom in found:
+            if atom not in distinct:
+                raise InputError(f"No row has {sample.roles.dose!r} = {atom:g}, so it cannot be an atom.")
+        if len(distinct) - len(found) < 2:
+            raise InputError(f"The atoms leave fewer than two other values of {sample.roles.dose!r}.")
+    return replace(sample, atoms=tuple(map(float, found)))
+
+
+def _is_heavy(sample: Sample, dose: float) -> bool:
+    rows = sample.dose == dose
+    # One row, or one cluster, is an observation and not a mass, however much it weighs.
+    return bool(sample.weights[rows].sum() >= ATOM_SHARE * len(sample) and np.ptp(sample.clusters[rows]) > 0)
+
+
+def make_nodes(sample: Sample, requested: Sequence[float] | None = None) -> Floats:
+    """The grid, spaced half by distance and half by rows, followed by the atoms."""
+    doses, weights = sample.dose[~sample.on_atom], sample.weights[~sample.on_atom]
+    distinct = np.unique(doses)
+    low, high = distinct[[0, -1]]
+    levels = np.linspace(0, 1, 201)[1:-1]
+    marks = np.unique([low, *weighted_quantile(doses, levels, weights), high])
+    position = (marks - low) / (high - low) + np.linspace(0, 1, len(marks))
+    grid = np.interp(np.linspace(0, 2, GRID_SIZE), position, marks)
+    exact = np.array([low, high, *(requested or ()), *(distinct if len(distinct) <= FEW_DOSES else ())])
+    exact = exact[(exact >= low) & (exact <= high) & ~np.isin(exact, sample.atoms)]
+    gap = 1e-7 * (high - low)
+    apart = np.abs(grid[:, None] - np.concatenate([exact, sample.atoms])).min(axis=1) > gap
+    return np.concatenate([np.union1d(grid[apart], exact), sample.atoms])

@@ -1,0 +1,127 @@
+"""The validated data that every stage reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from doselab.models.arrays import Floats, Ints, Mask, weighted_sd
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """Which column plays which part. There is no outcome at the design stage."""
+
+    dose: str
+    outcome: str | None
+    covariates: tuple[str, ...]
+    categorical: tuple[str, ...] = ()
+    weights: str | None = None
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """One column of `Sample.covariates`. A category holds positions in `levels`."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample:
+    """Rows as arrays, with no missing covariate. An absent dose or outcome column is all NaN."""
+
+    roles: Roles
+    dose: Floats
+    outcome: Floats
+    covariates: Floats
+    columns: tuple[Covariate, ...]
+    weights: Floats  # positive, with mean 1
+    clusters: Ints  # codes from 0; each row has its own when no cluster is declared
+    atoms: tuple[float, ...] = ()
+    dropped_rows: int = 0
+    notes: tuple[str, ...] = ()  # what the user should know about how the table was read
+
+    @classmethod
+    def from_arrays(
+        cls,
+        covariates: Floats,
+        dose: Floats,
+        outcome: Floats | None = None,
+        *,
+        weights: Floats | None = None,
+        clusters: Ints | None = None,
+    ) -> Self:
+        """Clean numeric arrays, as a simulation makes them. Users' data go through `validate`."""
+        rows, names = len(dose), tuple(f"x{j + 1}" for j in range(covariates.shape[1]))
+        roles = Roles(
+            dose="dose",
+            outcome=None if outcome is None else "outcome",
+            covariates=names,
+            weights=None if weights is None else "weight",
+            cluster=None if clusters is None else "cluster",
+        )
+        return cls(
+            roles=roles,
+            dose=np.asarray(dose, float),
+            outcome=np.full(rows, np.nan) if outcome is None else np.asarray(outcome, float),
+            covariates=np.asarray(covariates, float),
+            columns=tuple(map(Covariate, names)),
+            weights=np.ones(rows) if weights is None else weights / weights.mean(),
+            clusters=np.arange(rows) if clusters is None else np.unique(clusters, return_inverse=True)[1],
+        )
+
+    def __len__(self) -> int:
+        return len(self.dose)
+
+    def take(self, rows: Ints | Mask | slice, multipliers: Floats | float = 1.0) -> Self:
+        """Those rows, with their weights times `multipliers`. Levels, atoms and cluster codes stay."""
+        weights = self.weights[rows] * multipliers
+        return replace(
+            self,
+            dose=self.dose[rows],
+            outcome=self.outcome[rows],
+            covariates=self.covariates[rows],
+            weights=weights / weights.mean() if len(weights) else weights,
+            clusters=self.clusters[rows],
+        )
+
+    def at_most(self, rows: int, seed: int) -> Self:
+        """This sample, or a random `rows` of it."""
+        if len(self) <= rows:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), rows, replace=False)))
+
+    @cached_property
+    def design(self) -> Floats:
+        """The covariates as numbers: a category gets an indicator for each level but its first."""
+        if not self.categorical.any():
+            return self.covariates
+        blocks = [
+            values[:, None] if column.levels is None else values[:, None] == np.arange(1, len(column.levels))
+            for column, values in zip(self.columns, self.covariates.T, strict=True)
+        ]
+        return np.hstack(blocks, dtype=float)
+
+    @cached_property
+    def categorical(self) -> Mask:
+        """Which columns of `covariates` are categories."""
+        return np.array([column.levels is not None for column in self.columns], bool)
+
+    @cached_property
+    def on_atom(self) -> Mask:
+        return np.isin(self.dose, self.atoms)
+
+    @cached_property
+    def dose_sd(self) -> float:
+        return float(weighted_sd(self.dose, self.weights))
+
+    @cached_property
+    def cluster_count(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.clusters)))
+
+    @cached_property
+    def binary_outcome(self) -> bool:
+        return bool(((self.outcome == 0) | (self.outcome == 1)).all())

@@ -1,0 +1,58 @@
+"""The statistical settings of a fit, the same for Python, the command line and configs."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from doselab.models.densities import DENSITIES
+from doselab.models.densities.base import Density
+from doselab.models.errors import InputError, unknown
+from doselab.models.estimators import ESTIMATORS
+from doselab.models.estimators.base import Estimator
+from doselab.models.options import Options, build
+from doselab.models.trimming import Trim
+
+
+class Split(Options):
+    """Rows for training and for tuning. The rest are the test rows, whose curve is reported."""
+
+    train: Annotated[int, Field(ge=20)]
+    validation: Annotated[int, Field(ge=0)] = 0
+
+
+class Settings(Options):
+    estimators: Annotated[tuple[str, ...], Field(min_length=1)] = ("dr",)
+    density: str = "auto"
+    options: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by estimator or density name
+    atoms: Literal["auto"] | tuple[float, ...] | None = "auto"
+    doses: tuple[float, ...] | None = None  # doses to report; they become nodes of the curve
+    intervals: bool = True
+    resamples: Annotated[int, Field(ge=20)] = 200
+    trim: Trim | None = None
+    split: Split | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.estimators:
+            if name not in ESTIMATORS:
+                raise unknown("estimator", name, ESTIMATORS)
+            if self.estimators.count(name) > 1:
+                raise InputError(f"The estimator {name!r} is listed twice.")
+        if self.density not in (densities := [*DENSITIES, "oracle", "custom"]):
+            raise unknown("density", self.density, densities[:-1])
+        for name, options in self.options.items():
+            build("estimator or density", ESTIMATORS | DENSITIES, name, options)
+        return self
+
+    def make_estimator(self, name: str) -> Estimator:
+        estimator: Estimator = build("estimator", ESTIMATORS, name, self.options.get(name, {}))
+        return estimator
+
+    def make_density(self) -> Density:
+        if self.density == "oracle":
+            raise InputError("The 'oracle' density is known only in simulations. Use 'auto' on real data.")
+        if self.density == "custom":
+            raise InputError("A 'custom' density is a Python object: pass it as DoseResponse(density=...).")
+        density: Density = build("density", DENSITIES, self.density, self.options.get(self.density, {}))
+        return density

@@ -1,0 +1,1 @@
+"""The jobs: read a table, fit, simulate, compare and report."""
