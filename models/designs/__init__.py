@@ -1,0 +1,44 @@
+"""Simulation designs, by name."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from doselab.models.designs.base import Design
+from doselab.models.errors import InputError
+from doselab.models.options import build
+
+DESIGNS = {
+    "turkel_linear": "doselab.models.designs.turkel:TurkelLinear",
+    "turkel_nonlinear": "doselab.models.designs.turkel:TurkelNonlinear",
+    "hirano_imbens": "doselab.models.designs.published:HiranoImbens",
+    "colangelo_lee": "doselab.models.designs.published:ColangeloLee",
+    "vcnet": "doselab.models.designs.published:Vcnet",
+    "wu": "doselab.models.designs.published:Wu",
+    "fong": "doselab.models.designs.published:Fong",
+    "kang_schafer": "doselab.models.designs.published:KangSchafer",
+}
+
+
+def make_design(name: str, parameters: Mapping[str, Any] | None = None) -> Design:
+    """The design that `DESIGNS` lists under `name`, or the user's own at `package.module:Class`."""
+    table = DESIGNS
+    if ":" in name or "." in name:
+        _check_import_path(name)
+        table = {name: name}
+    design: Design = build("design", table, name, parameters or {})
+    return design
+
+
+def _check_import_path(path: str) -> None:
+    try:
+        found = resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the design {path!r}: {error}.") from None
+    if not (isinstance(found, type) and issubclass(found, Design)):
+        raise InputError(f"{path!r} is not a subclass of doselab.models.designs.Design.")
+    if missing := sorted(found.__abstractmethods__):
+        raise InputError(f"The design {path!r} must define {', '.join(missing)}.")
+
+
+__all__ = ["DESIGNS", "Design", "make_design"]

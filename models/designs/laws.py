@@ -1,0 +1,89 @@
+"""Distributions of the dose given the covariates. Any frozen SciPy distribution is a `Law` too."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit, logit
+
+from doselab.models.arrays import Floats
+
+
+class Law(Protocol):
+    """A distribution for each row. `pdf` is a probability at a point mass, and a density elsewhere."""
+
+    def rvs(self, *, size: int, random_state: Generator) -> Floats: ...
+
+    def pdf(self, doses: Floats, /) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Censored:
+    """`latent`, with whatever falls beyond `low` or `high` moved onto that limit."""
+
+    latent: Any
+    low: float = 0.0
+    high: float = np.inf
+
+    def rvs(self, *, size: int, random_state: Generator) -> Floats:
+        doses: Floats = self.latent.rvs(size=size, random_state=random_state)
+        return doses.clip(self.low, self.high)
+
+    def pdf(self, doses: Floats, /) -> Floats:
+        return np.select(
+            [doses == self.low, doses == self.high, (doses > self.low) & (doses < self.high)],
+            [self.latent.cdf(self.low), self.latent.sf(self.high), self.latent.pdf(doses)],
+        )
+
+
+@dataclass(frozen=True)
+class Squashed:
+    """The inverse logit of `latent`."""
+
+    latent: Law
+
+    def rvs(self, *, size: int, random_state: Generator) -> Floats:
+        return np.asarray(expit(self.latent.rvs(size=size, random_state=random_state)))
+
+    def pdf(self, doses: Floats, /) -> Floats:
+        inside = (doses > 0) & (doses < 1)
+        shares = np.where(inside, doses, 0.5)
+        return inside * self.latent.pdf(logit(shares)) / (shares * (1 - shares))
+
+
+@dataclass(frozen=True)
+class Hurdle:
+    """Zero, or with probability `treated` a draw from `positive`."""
+
+    treated: Floats
+    positive: Law
+
+    def rvs(self, *, size: int, random_state: Generator) -> Floats:
+        amounts = self.positive.rvs(size=size, random_state=random_state)
+        return np.where(random_state.random(size) < self.treated, amounts, 0.0)
+
+    def pdf(self, doses: Floats, /) -> Floats:
+        return np.where(doses == 0, 1 - self.treated, self.treated * self.positive.pdf(doses))
+
+
+@dataclass(frozen=True)
+class Rounded:
+    """`latent` at the nearest of `levels`. Each level is a point mass."""
+
+    latent: Any
+    levels: tuple[float, ...]
+
+    @property
+    def _edges(self) -> Floats:
+        levels = np.array(self.levels)
+        return np.array([-np.inf, *(levels[1:] + levels[:-1]) / 2, np.inf])
+
+    def rvs(self, *, size: int, random_state: Generator) -> Floats:
+        latent = self.latent.rvs(size=size, random_state=random_state)
+        return np.array(self.levels, float)[np.searchsorted(self._edges, latent) - 1]
+
+    def pdf(self, doses: Floats, /) -> Floats:
+        above = np.searchsorted(self._edges, doses)
+        mass = self.latent.cdf(self._edges[above]) - self.latent.cdf(self._edges[above - 1])
+        return np.where(np.isin(doses, self.levels), mass, 0.0)
