@@ -1,0 +1,79 @@
+"""What a fit's YAML holds, and how any config is found and read."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import ConfigDict, Field
+
+from doselab.models.errors import InputError, unknown
+from doselab.models.settings import Settings
+
+SHIPPED = Path(__file__).parent
+
+
+class FitConfig(Settings):
+    """The data, the role of each column and the statistical settings, as keys of one flat mapping."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads a column named 2019 as a number
+
+    data: str  # a file, a named source such as `nhefs`, or `sql:SELECT ...`
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dose: str
+    outcome: str
+    covariates: Annotated[tuple[str, ...], Field(min_length=1)]
+    categorical: tuple[str, ...] | None = None
+    weights: str | None = None
+    cluster: str | None = None
+    experiment: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{name: getattr(self, name) for name in Settings.model_fields})
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where YAML would keep the last value in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def find_config(name_or_path: str | Path) -> Path:
+    """The file at that path, or else the shipped config of that name."""
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    if (path := Path(name_or_path).expanduser()).is_file():
+        return path
+    if str(name_or_path) in shipped:
+        return shipped[str(name_or_path)]
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"There is no config file {path}.")
+    raise unknown("config", str(name_or_path), shipped)
+
+
+def load_config(name_or_path: str | Path) -> dict[str, Any]:
+    """The keys and values of a config, not yet checked against a schema."""
+    path = find_config(name_or_path)
+    try:
+        with path.open("rb") as stream:
+            values = yaml.load(stream, _Loader)
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read the config {path}: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"The config {path} must hold `key: value` lines.")
+    return {str(key): value for key, value in values.items()}
+
+
+def override(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`values` with `changes` laid over them. Nested mappings are merged key by key."""
+    merged = dict(values)
+    for key, change in changes.items():
+        both = isinstance(change, dict) and isinstance(merged.get(key), dict)
+        merged[key] = override(merged[key], change) if both else change
+    return merged

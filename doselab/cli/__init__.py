@@ -1,0 +1,66 @@
+"""The command line. Each command is a file here, and imports what it needs only when it runs."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
+from traceback import format_exception
+from typing import Any
+
+import typer
+
+from doselab.models.errors import DoselabError, InputError
+
+COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "server", "upload")
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Dose-response curves from observational data, tracked with MLflow.",
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        if find_spec(f"doselab.cli.{name}"):
+            app.command(name)(_guarded(getattr(import_module(f"doselab.cli.{name}"), name)))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The exit status is 2 for a user's mistake, 1 for a failure, 130 or 143 when stopped."""
+    try:
+        typer.main.get_command(make_app()).main(arguments, prog_name="doselab")
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    return 0
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            raise typer.Exit(_report(error)) from None
+
+    return run
+
+
+def _report(error: BaseException) -> int:
+    from doselab.pipelines.terminal import tell
+    from doselab.tracking.redaction import redact_message
+
+    notes = getattr(error, "__notes__", [])
+    if isinstance(error, KeyboardInterrupt):
+        lines, status = ["Stopped.", *notes], getattr(error, "exit_status", 130)
+    elif isinstance(error, DoselabError):
+        lines, status = [f"Error: {error}", *notes], 2 if isinstance(error, InputError) else 1
+    else:
+        lines, status = ["".join(format_exception(error)).rstrip()], 1
+    tell(redact_message("\n".join(lines)))
+    return status

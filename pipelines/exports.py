@@ -1,0 +1,46 @@
+"""Files that the user takes away."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from doselab.models.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def write_csv(frame: "pd.DataFrame", path: Path) -> None:
+    """Write `frame` as UTF-8. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = frame.rename(columns=_as_text)
+    for position, dtype in enumerate(safe.dtypes):
+        if dtype.kind not in "biufmM":
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))
+    safe.to_csv(path, index=False)
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def prepare_folder(folder: Path, names: Iterable[str], inputs: Iterable[str | Path] = ()) -> None:
+    """Before the work starts, make sure that `names` can be written in `folder`, over none of `inputs`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+        existing = [folder / name for name in names if (folder / name).exists()]
+        for path in existing:
+            path.open("ab").close()
+    except OSError as error:
+        raise InputError(f"Cannot write in the folder {folder}: {error}. Choose another --out.") from None
+    for source in map(Path, inputs):
+        for path in existing:
+            if source.exists() and path.samefile(source):
+                raise InputError(f"Writing {path} would overwrite your input. Choose another --out.")

@@ -1,0 +1,98 @@
+"""A run as it is to be logged, and the one path by which it reaches the store."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from json import dumps, loads
+from math import isfinite
+from pathlib import Path
+from time import time
+from typing import Any
+
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+
+from doselab.tracking.redaction import redact
+from doselab.tracking.store import connect, store_errors
+
+LONGEST_VALUE = 5000  # MLflow cuts parameters at 6,000 characters and tags at 8,000
+
+
+def now() -> int:
+    return round(time() * 1000)
+
+
+@dataclass(kw_only=True)
+class Draft:
+    """Plain values, so that it can wait on disk. Sending it twice leaves one copy of everything."""
+
+    id: str
+    name: str
+    status: str = "RUNNING"
+    started: int = field(default_factory=now)  # also every metric's timestamp, which makes a resend harmless
+    ended: int | None = None
+    params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: dict[str, list[float]] = field(default_factory=dict)  # a value per step
+    dataset: dict[str, str] | None = None
+    has_model: bool = False  # made from the curve.json among its files
+
+    def log(
+        self,
+        *,
+        params: Mapping[str, Any] | None = None,
+        tags: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float] | None = None,
+        series: Mapping[str, Sequence[float]] | None = None,
+    ) -> None:
+        """Add values. Nested parameters get dotted keys; each of `series` is a metric with a step per value."""
+        self.params |= {key: _text(value) for key, value in flatten(params or {}).items()}
+        self.tags |= {key: _text(value) for key, value in (tags or {}).items()}
+        self.metrics |= {key: [float(value)] for key, value in (metrics or {}).items()}
+        self.metrics |= {key: list(map(float, values)) for key, values in (series or {}).items()}
+
+    def send_values(self) -> None:
+        metrics = [
+            Metric(key, value, self.started, step)
+            for key, values in self.metrics.items()
+            for step, value in enumerate(values)
+            if isfinite(value)  # MLflow would sort a NaN as zero, and an infinity as a number
+        ]
+        params = [Param(key, value) for key, value in self.params.items()]
+        tags = [RunTag(key, value) for key, value in self.tags.items()]
+        with store_errors():
+            connect().log_batch(self.id, metrics, params, tags, synchronous=True)
+
+    def send(self, files: Path) -> None:
+        """Log everything, and end the run last, so that a finished run is a whole one."""
+        client = connect()
+        self.send_values()
+        with store_errors():
+            if self.dataset:
+                client.log_inputs(self.id, [DatasetInput(Dataset(**self.dataset))])
+            if files.is_dir() and any(files.iterdir()):
+                client.log_artifacts(self.id, str(files))
+            if self.has_model:
+                self._send_model(files)
+            client.set_terminated(self.id, self.status, self.ended)
+
+    def _send_model(self, files: Path) -> None:
+        from doselab.models.curve import Curve
+        from doselab.tracking.served_model import log_model
+
+        log_model(connect(), self.id, Curve.from_state(loads((files / "curve.json").read_bytes())))
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def _text(value: Any) -> str:
+    plain = value if isinstance(value, str) else dumps(value, ensure_ascii=False, default=_plain)
+    text = redact(plain)
+    return text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 3] + "..."
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

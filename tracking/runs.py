@@ -1,0 +1,140 @@
+"""The life of a run: created or adopted, filled on disk, then sent with the status it ended in."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from traceback import format_exception
+from typing import NoReturn
+
+from doselab.models.errors import DoselabError
+from doselab.tracking.drafts import Draft, now
+from doselab.tracking.provenance import code_tags
+from doselab.tracking.redaction import redact_message
+from doselab.tracking.spool import Bundle
+from doselab.tracking.store import connect, experiment_id, store_errors
+
+KIND_TAG = "doselab.kind"
+CAUSE_TAG = "doselab.cause"
+
+
+class Terminated(KeyboardInterrupt):
+    """The process got SIGTERM."""
+
+    exit_status = 128 + signal.SIGTERM
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run under way. What `draft` and the folder `files` hold is sent when the outermost run ends."""
+
+    draft: Draft
+    experiment_id: str
+    bundle: Bundle
+
+    @property
+    def id(self) -> str:
+        return self.draft.id
+
+    @property
+    def files(self) -> Path:
+        return self.bundle.files(self.draft)
+
+    def child(self, name: str, *, kind: str, resume: str | None = None) -> "Run":
+        """A run under this one, which ends with it. `resume` is the id of one made earlier."""
+        tags = {KIND_TAG: kind, "mlflow.parentRunId": self.id}
+        return Run(
+            _begin(self.bundle, name, self.experiment_id, tags, resume), self.experiment_id, self.bundle
+        )
+
+
+def launched_run_id() -> str | None:
+    """The run that `mlflow run` made for this process."""
+    return os.environ.get("MLFLOW_RUN_ID") or None
+
+
+@contextmanager
+def tracked_run(
+    name: str, *, kind: str, experiment: str | None = None, resume: str | None = None, adopt: bool = True
+) -> Iterator[Run]:
+    """A run that ends, with its children, as FINISHED, or as KILLED or FAILED with the cause.
+
+    It continues the run `resume`, else adopts that of `mlflow run`, whose experiment then stands.
+    If the store is lost meanwhile, everything is kept on disk for `doselab upload`.
+    """
+    existing = resume or (launched_run_id() if adopt else None)
+    client = connect()
+    with store_errors():
+        place = client.get_run(existing).info.experiment_id if existing else experiment_id(experiment)
+        bundle = Bundle.create(client.get_experiment(place).name)
+    with _sigterm_raising():
+        try:
+            yield Run(_begin(bundle, name, place, {KIND_TAG: kind}, existing), place, bundle)
+        except BaseException as error:
+            _end(bundle, error)
+            try:
+                bundle.deliver()
+            except DoselabError as undelivered:
+                error.add_note(str(undelivered))
+            raise
+        _end(bundle, None)
+        bundle.deliver()
+
+
+def _begin(bundle: Bundle, name: str, experiment: str, tags: dict[str, str], existing: str | None) -> Draft:
+    client, tags = connect(), code_tags() | tags
+    with store_errors():
+        if existing is None:
+            run = client.create_run(experiment, tags=tags, run_name=name)
+        else:
+            run = client.get_run(existing)
+            client.update_run(existing, status="RUNNING")
+            # What `mlflow run` knows of the source and the user stands.
+            tags |= {
+                key: run.data.tags[key] for key in tags if key.startswith("mlflow.") and key in run.data.tags
+            }
+            if CAUSE_TAG in run.data.tags:
+                client.delete_tag(existing, CAUSE_TAG)
+    draft = Draft(id=run.info.run_id, name=name, tags=tags)
+    bundle.drafts.append(draft)
+    return draft
+
+
+def _end(bundle: Bundle, error: BaseException | None) -> None:
+    """Give a status to each run that has none yet."""
+    for draft in bundle.drafts:
+        draft.ended = now()
+        if draft.status != "RUNNING":
+            continue
+        if error is None:
+            draft.status = "FINISHED"
+        elif isinstance(error, KeyboardInterrupt):
+            draft.status = "KILLED"
+            draft.log(tags={CAUSE_TAG: "SIGTERM" if isinstance(error, Terminated) else "Ctrl-C"})
+        else:
+            draft.status = "FAILED"
+            draft.log(tags={CAUSE_TAG: redact_message(f"{type(error).__name__}: {error}")})
+            if not isinstance(error, DoselabError):
+                trace = redact_message("".join(format_exception(error)))
+                (bundle.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
+
+
+@contextmanager
+def _sigterm_raising() -> Iterator[None]:
+    def stop(*_: object) -> NoReturn:
+        raise Terminated
+
+    # Only the main thread may handle signals, and a host program's own handler stays.
+    if threading.current_thread() is not threading.main_thread() or callable(
+        signal.getsignal(signal.SIGTERM)
+    ):
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
