@@ -49,7 +49,7 @@ class Squashed:
     def pdf(self, doses: Floats, /) -> Floats:
         inside = (doses > 0) & (doses < 1)
         shares = np.where(inside, doses, 0.5)
-        return inside * self.latent.pdf(logit(shares)) / (shares * (1 - shares))
+        return np.where(inside, self.latent.pdf(logit(shares)) / (shares * (1 - shares)), 0.0)
 
 
 @dataclass(frozen=True)
@@ -69,21 +69,17 @@ class Hurdle:
 
 @dataclass(frozen=True)
 class Rounded:
-    """`latent` at the nearest of `levels`. Each level is a point mass."""
+    """`latent` at the nearest whole number from 0 to `top`, whose mass covers the doses that round to it."""
 
     latent: Any
-    levels: tuple[float, ...]
-
-    @property
-    def _edges(self) -> Floats:
-        levels = np.array(self.levels)
-        return np.array([-np.inf, *(levels[1:] + levels[:-1]) / 2, np.inf])
+    top: int
 
     def rvs(self, *, size: int, random_state: Generator) -> Floats:
-        latent = self.latent.rvs(size=size, random_state=random_state)
-        return np.array(self.levels, float)[np.searchsorted(self._edges, latent) - 1]
+        doses: Floats = self.latent.rvs(size=size, random_state=random_state)
+        return doses.clip(0, self.top).round()
 
     def pdf(self, doses: Floats, /) -> Floats:
-        above = np.searchsorted(self._edges, doses)
-        mass = self.latent.cdf(self._edges[above]) - self.latent.cdf(self._edges[above - 1])
-        return np.where(np.isin(doses, self.levels), mass, 0.0)
+        levels = doses.round()
+        upper = self.latent.cdf(np.where(levels == self.top, np.inf, levels + 0.5))
+        lower = self.latent.cdf(np.where(levels == 0, -np.inf, levels - 0.5))
+        return np.where((levels >= 0) & (levels <= self.top), upper - lower, 0.0)

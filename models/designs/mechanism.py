@@ -1,9 +1,11 @@
 """A design written as its structural equations: covariates, then a dose, then an outcome."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Annotated, Self
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 from numpy.random import Generator
 from pydantic import Field
 
@@ -64,6 +66,30 @@ class Mechanism(Design):
             truth=design.curve,
             oracle=design.oracle,
         )
+
+
+class Resampled(Mechanism):
+    """Covariates drawn from a real table. The table is the population, so the curve is a mean over it."""
+
+    @abstractmethod
+    def table(self) -> Floats: ...
+
+    @abstractmethod
+    def response(self, t: Floats, x: Floats) -> Floats:
+        """E[Y(t) | x] for each row."""
+
+    def covariates(self, rng: Generator, rows: int) -> Floats:
+        return self.table()[rng.integers(len(self.table()), size=rows)]
+
+    def curve(self, t: Floats) -> Floats:
+        table = self.table()
+        return np.array([self.response(np.full(len(table), dose), table).mean() for dose in t])
+
+
+def over_normal(response: Callable[[Floats, Floats], Floats], t: Floats) -> Floats:
+    """The mean of a smooth `response(t, z)` over a standard normal z, by quadrature."""
+    nodes, weights = hermegauss(60)
+    return np.asarray(response(t[:, None], nodes) @ weights / weights.sum())
 
 
 def equicorrelated_normals(rng: Generator, rows: int, columns: int, correlation: float) -> Floats:
