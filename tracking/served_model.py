@@ -33,7 +33,9 @@ def log_model(client: MlflowClient, run_id: str, curve: Curve) -> str:
         run.info.experiment_id, MODEL_NAME, source_run_id=run_id, model_type="dose-response"
     )
     if model.status != LoggedModelStatus.READY:
-        if not (run.outputs and any(output.model_id == model.model_id for output in run.outputs.model_outputs)):
+        if not (
+            run.outputs and any(output.model_id == model.model_id for output in run.outputs.model_outputs)
+        ):
             client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
         with TemporaryDirectory() as folder:
             save_model(curve, Path(folder), run_id=run_id, model_id=model.model_id, model_uuid=model.model_id)
@@ -83,8 +85,15 @@ def _write_code(folder: Path) -> str:
 
 def _write_environment(folder: Path) -> None:
     pins = [f"{name}=={version(name)}" for name in _REQUIREMENTS]
-    conda = {"channels": ["conda-forge"], "dependencies": [f"python={python_version()}", "pip", {"pip": pins}]}
-    virtual = {"python": python_version(), "build_dependencies": ["pip"], "dependencies": ["-r requirements.txt"]}
+    conda = {
+        "channels": ["conda-forge"],
+        "dependencies": [f"python={python_version()}", "pip", {"pip": pins}],
+    }
+    virtual = {
+        "python": python_version(),
+        "build_dependencies": ["pip"],
+        "dependencies": ["-r requirements.txt"],
+    }
     (folder / "requirements.txt").write_text("\n".join(pins) + "\n")
     (folder / "conda.yaml").write_text(yaml.safe_dump({"name": "doselab-curve"} | conda))
     (folder / "python_env.yaml").write_text(yaml.safe_dump(virtual))
@@ -95,7 +104,9 @@ def _signature() -> ModelSignature:
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
     def outputs(names: list[str], required: bool) -> list[Any]:
-        return [ColSpec("boolean" if name.endswith("supported") else "double", name, required) for name in names]
+        return [
+            ColSpec("boolean" if name.endswith("supported") else "double", name, required) for name in names
+        ]
 
     interval = ["std_error", "lower", "upper"]
     curve = ["dose", "estimate", *interval, "band_lower", "band_upper", "supported", "overlap"]
