@@ -39,7 +39,7 @@ def prepare_folder(folder: Path, names: Iterable[str], inputs: Iterable[str | Pa
         for path in existing:
             path.open("ab").close()
     except OSError as error:
-        raise InputError(f"Cannot write in the folder {folder}: {error}. Choose another --out.") from None
+        raise InputError(f"Cannot write in the folder {folder}: {error}. Choose another.") from None
     for source in map(Path, inputs):
         for path in existing:
             if source.exists() and path.samefile(source):

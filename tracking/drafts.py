@@ -1,5 +1,6 @@
 """A run as it is to be logged, and the one path by which it reaches the store."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from json import dumps, loads
@@ -9,11 +10,12 @@ from time import time
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 from doselab.tracking.redaction import redact
 from doselab.tracking.store import connect, store_errors
 
-LONGEST_VALUE = 5000  # MLflow cuts parameters at 6,000 characters and tags at 8,000
+LONGEST_VALUE = 6000  # MLflow cuts parameters at 6,000 characters and tags at 8,000
 
 
 def now() -> int:
@@ -31,7 +33,8 @@ class Draft:
     ended: int | None = None
     params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
-    metrics: dict[str, list[float]] = field(default_factory=dict)  # a value per step
+    metrics: dict[str, float] = field(default_factory=dict)
+    series: dict[str, list[float]] = field(default_factory=dict)  # metrics with a value per step
     dataset: dict[str, str] | None = None
     has_model: bool = False  # made from the curve.json among its files
 
@@ -43,16 +46,17 @@ class Draft:
         metrics: Mapping[str, float] | None = None,
         series: Mapping[str, Sequence[float]] | None = None,
     ) -> None:
-        """Add values. Nested parameters get dotted keys; each of `series` is a metric with a step per value."""
-        self.params |= {key: _text(value) for key, value in flatten(params or {}).items()}
-        self.tags |= {key: _text(value) for key, value in (tags or {}).items()}
-        self.metrics |= {key: [float(value)] for key, value in (metrics or {}).items()}
-        self.metrics |= {key: list(map(float, values)) for key, values in (series or {}).items()}
+        """Add values. Nested parameters get dotted keys."""
+        self.params |= {_key(key): as_text(value) for key, value in flatten(params or {}).items()}
+        self.tags |= {key: as_text(value) for key, value in (tags or {}).items()}
+        self.metrics |= {_key(key): float(value) for key, value in (metrics or {}).items()}
+        self.series |= {_key(key): list(map(float, values)) for key, values in (series or {}).items()}
 
     def send_values(self) -> None:
+        stepped = {key: [value] for key, value in self.metrics.items()} | self.series
         metrics = [
             Metric(key, value, self.started, step)
-            for key, values in self.metrics.items()
+            for key, values in stepped.items()
             for step, value in enumerate(values)
             if isfinite(value)  # MLflow would sort a NaN as zero, and an infinity as a number
         ]
@@ -67,12 +71,19 @@ class Draft:
         self.send_values()
         with store_errors():
             if self.dataset:
-                client.log_inputs(self.id, [DatasetInput(Dataset(**self.dataset))])
+                self._send_dataset(DatasetInput(Dataset(**self.dataset)))
             if files.is_dir() and any(files.iterdir()):
                 client.log_artifacts(self.id, str(files))
             if self.has_model:
                 self._send_model(files)
             client.set_terminated(self.id, self.status, self.ended)
+
+    def _send_dataset(self, dataset: DatasetInput) -> None:
+        try:
+            connect().log_inputs(self.id, [dataset])
+        except MlflowException:
+            # Fits that start together race to insert the same dataset. The loser now finds it there.
+            connect().log_inputs(self.id, [dataset])
 
     def _send_model(self, files: Path) -> None:
         from doselab.models.curve import Curve
@@ -88,7 +99,13 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _text(value: Any) -> str:
+def _key(key: str) -> str:
+    """MLflow refuses a whole batch for one odd key."""
+    return re.sub(r"[^\w.\- ]", "_", key)[:250]
+
+
+def as_text(value: Any) -> str:
+    """Text as it is and the rest as JSON, without passwords and short enough for MLflow."""
     plain = value if isinstance(value, str) else dumps(value, ensure_ascii=False, default=_plain)
     text = redact(plain)
     return text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 3] + "..."

@@ -109,7 +109,8 @@ def _search(places: list[str], filter: str | None) -> Iterator[Run]:
 def _as_fit(run: Run) -> FitRun:
     if (version := run.data.tags.get("doselab.format")) != str(RECORD_FORMAT):
         raise DoselabError(
-            f"The run {run.info.run_id} has record format {version}; this doselab reads {RECORD_FORMAT}. Upgrade it."
+            f"The run {run.info.run_id} has record format {version}; "
+            f"this doselab reads {RECORD_FORMAT}. Upgrade it."
         )
     return FitRun(
         id=run.info.run_id,

@@ -4,14 +4,14 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import format_exception
 from typing import NoReturn
 
 from doselab.models.errors import DoselabError
-from doselab.tracking.drafts import Draft, now
+from doselab.tracking.drafts import Draft, as_text, now
 from doselab.tracking.provenance import code_tags
 from doselab.tracking.redaction import redact_message
 from doselab.tracking.spool import Bundle
@@ -50,10 +50,23 @@ class Run:
             _begin(self.bundle, name, self.experiment_id, tags, resume), self.experiment_id, self.bundle
         )
 
+    def finish(self) -> None:
+        """Mark the run as whole, so that a later failure elsewhere does not count against it."""
+        self.draft.status = "FINISHED"
+
 
 def launched_run_id() -> str | None:
     """The run that `mlflow run` made for this process."""
     return os.environ.get("MLFLOW_RUN_ID") or None
+
+
+def end_launched_run(error: BaseException) -> None:
+    """Give the run of `mlflow run` its cause when the command failed before adopting it."""
+    with suppress(DoselabError), store_errors():
+        if (run_id := launched_run_id()) and connect().get_run(run_id).info.status == "RUNNING":
+            status, cause = _ending(error)
+            connect().set_tag(run_id, CAUSE_TAG, as_text(cause))
+            connect().set_terminated(run_id, status)
 
 
 @contextmanager
@@ -111,15 +124,19 @@ def _end(bundle: Bundle, error: BaseException | None) -> None:
             continue
         if error is None:
             draft.status = "FINISHED"
-        elif isinstance(error, KeyboardInterrupt):
-            draft.status = "KILLED"
-            draft.log(tags={CAUSE_TAG: "SIGTERM" if isinstance(error, Terminated) else "Ctrl-C"})
-        else:
-            draft.status = "FAILED"
-            draft.log(tags={CAUSE_TAG: redact_message(f"{type(error).__name__}: {error}")})
-            if not isinstance(error, DoselabError):
+            continue
+        draft.status, cause = _ending(error)
+        draft.log(tags={CAUSE_TAG: cause})
+        if not isinstance(error, DoselabError | KeyboardInterrupt):
+            with suppress(OSError):  # a full disk may be the very cause
                 trace = redact_message("".join(format_exception(error)))
                 (bundle.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
+
+
+def _ending(error: BaseException) -> tuple[str, str]:
+    if isinstance(error, KeyboardInterrupt):
+        return "KILLED", "SIGTERM" if isinstance(error, Terminated) else "Ctrl-C"
+    return "FAILED", redact_message(f"{type(error).__name__}: {error}")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from mlflow.exceptions import MlflowException
 from platformdirs import user_data_path
 
 from doselab.models.errors import DoselabError, InputError
+from doselab.models.progress import stage
 from doselab.tracking.drafts import Draft
 from doselab.tracking.redaction import redact_message
 from doselab.tracking.store import StoreError, connect, experiment_id, store_address, store_errors
@@ -60,7 +61,8 @@ class Bundle:
         """Send the runs, or keep them and say where."""
         try:
             self._write_manifest()
-            self._send()
+            with stage("Recording"):
+                self._send()
         except BaseException as error:
             self._keep()
             note = (
@@ -122,5 +124,7 @@ class Bundle:
             self.folder = Path(shutil.move(self.folder, pending_folder()))
 
 
-def pending_bundles() -> list[Bundle]:
-    return [Bundle.read(manifest.parent) for manifest in sorted(pending_folder().glob(f"*/{MANIFEST}"))]
+def pending_folders() -> list[Path]:
+    """Oldest first."""
+    manifests = sorted(pending_folder().glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime)
+    return [manifest.parent for manifest in manifests]

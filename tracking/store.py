@@ -8,15 +8,18 @@ from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from tempfile import gettempdir
+from shutil import copyfile
+from tempfile import TemporaryDirectory, gettempdir
 from threading import Thread
+from urllib.parse import unquote
 
 import mlflow
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import path_to_local_sqlite_uri
 from requests import RequestException
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import NullPool, create_engine, make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from doselab.models.errors import DoselabError, InputError, unknown
@@ -32,7 +35,11 @@ class StoreError(DoselabError):
 
 def tracking_uri() -> str:
     """`MLFLOW_TRACKING_URI`, else `mlflow.db` in the working directory. It may hold a password."""
-    return mlflow.get_tracking_uri()
+    uri = mlflow.get_tracking_uri()
+    # A relative file would follow the working directory, and would not say where kept runs belong.
+    if relative := re.fullmatch(r"sqlite:///([^/:?][^:?]*)", uri):
+        return str(path_to_local_sqlite_uri(Path(unquote(relative[1])).absolute()))
+    return uri
 
 
 def store_address() -> str:
@@ -59,9 +66,40 @@ def _open(uri: str) -> MlflowClient:
         if uri.startswith(("postgresql", "mysql", "mssql")):
             # MLflow itself would retry a database that is down for minutes.
             _within_deadline(lambda: create_engine(uri, poolclass=NullPool).connect().close())
-        # Processes that create the tables together crash.
-        with FileLock(Path(gettempdir(), f"doselab-{sha256(redact(uri).encode()).hexdigest()[:16]}.lock")):
+        if uri.startswith("sqlite:///"):
+            return _open_file(uri)
+        with _taking_turns(redact(uri)):
             return MlflowClient(uri)
+
+
+def _open_file(uri: str) -> MlflowClient:
+    path = Path(make_url(uri).database or "").resolve()
+    try:
+        with _taking_turns(str(path)):
+            if not path.exists() and path.name != ":memory:":
+                _create_file(path)
+            # MLflow itself would retry a file that it cannot open for minutes.
+            create_engine(uri, poolclass=NullPool).connect().close()
+            return MlflowClient(uri)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot create the tracking store {path}: {error}. Set MLFLOW_TRACKING_URI."
+        ) from None
+
+
+def _create_file(path: Path) -> None:
+    """Whole or not at all: MLflow's migrations, if interrupted, leave a file that it can never open again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".new-store-", ignore_cleanup_errors=True) as folder:
+        MlflowClient(path_to_local_sqlite_uri(f"{folder}/new.db"))
+        # A copy, because MLflow keeps the original open.
+        Path(copyfile(f"{folder}/new.db", f"{folder}/copy.db")).replace(path)
+
+
+def _taking_turns(store: str) -> BaseFileLock:
+    """Processes that create the tables together crash. The lock is per user, since /tmp is shared."""
+    name = sha256(f"{Path.home()} {store}".encode()).hexdigest()[:16]
+    return FileLock(Path(gettempdir(), f"doselab-{name}.lock"))
 
 
 def _within_deadline(request: Callable[[], object]) -> None:

@@ -1,5 +1,6 @@
 """The command line. Each command is a file here, and imports what it needs only when it runs."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from importlib import import_module
@@ -11,7 +12,7 @@ import typer
 
 from doselab.models.errors import DoselabError, InputError
 
-COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "server", "upload")
+COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "server", "upload", "data")
 
 
 def make_app() -> typer.Typer:
@@ -63,4 +64,8 @@ def _report(error: BaseException) -> int:
     else:
         lines, status = ["".join(format_exception(error)).rstrip()], 1
     tell(redact_message("\n".join(lines)))
+    if os.environ.get("MLFLOW_RUN_ID"):
+        from doselab.tracking.runs import end_launched_run
+
+        end_launched_run(error)
     return status

@@ -13,22 +13,24 @@ def split_numbers(flag: str, value: str) -> list[float]:
         raise InputError(f"{flag} takes numbers separated by commas, not {value!r}.") from None
 
 
-def parse_options(assignments: Sequence[str] | None) -> dict[str, Any]:
+def parse_assignments(
+    flag: str, values: Sequence[str] | None, *, example: str, depth: int = 1
+) -> dict[str, Any]:
     """`ipw.degree=2` becomes {"ipw": {"degree": 2}}. Values are YAML, and semicolons separate assignments."""
     import yaml
 
     from doselab.configs.schema import override
 
-    options: dict[str, Any] = {}
-    for assignment in filter(str.strip, ";".join(assignments or ()).split(";")):
+    assigned: dict[str, Any] = {}
+    for assignment in filter(str.strip, ";".join(values or ()).split(";")):
         key, equals, text = assignment.partition("=")
-        if not equals or "." not in key:
-            raise InputError(f"--option takes NAME.SETTING=VALUE, such as ipw.degree=2, not {assignment!r}.")
+        if not equals or len(parts := key.strip().split(".")) < depth:
+            raise InputError(f"{flag} takes assignments such as {example}, not {assignment!r}.")
         try:
             value = yaml.safe_load(text)
         except yaml.YAMLError:
-            raise InputError(f"Cannot read the value of --option {assignment!r}.") from None
-        for part in reversed(key.strip().split(".")):
+            raise InputError(f"Cannot read the value in {flag} {assignment!r}.") from None
+        for part in reversed(parts):
             value = {part: value}
-        options = override(options, value)
-    return options
+        assigned = override(assigned, value)
+    return assigned

@@ -1,0 +1,110 @@
+"""`doselab fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from doselab.cli.arguments import parse_assignments, split_numbers
+
+
+def _flag(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def fit(
+    data: Annotated[
+        str,
+        Argument(
+            metavar="[DATA]",
+            help="A table's file, `sql:SELECT ...`, nhefs or urban_niebler.",
+            show_default=False,
+        ),
+    ] = "",
+    *,
+    dose: Annotated[str, _flag("COLUMN", "The dose.")] = "",
+    outcome: Annotated[str, _flag("COLUMN", "The outcome.")] = "",
+    covariates: Annotated[list[str] | None, _flag("A,B,'X*'", "The confounders to adjust for.")] = None,
+    categorical: Annotated[
+        list[str] | None, _flag("A,B", "Covariates whose numbers are category codes.")
+    ] = None,
+    weights: Annotated[str, _flag("COLUMN", "Sampling weights.")] = "",
+    cluster: Annotated[str, _flag("COLUMN", "Groups of rows that are not independent.")] = "",
+    sheet: Annotated[str, _flag("NAME", "The sheet of a workbook.")] = "",
+    decimal: Annotated[str, _flag("MARK", "The decimal mark, . or , where the file leaves it open.")] = "",
+    config: Annotated[str, _flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
+    estimator: Annotated[
+        list[str] | None,
+        _flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators"),
+    ] = None,
+    density: Annotated[
+        str, _flag("NAME", "auto (default), normal, lognormal, gamma, tobit, kde, boosted.")
+    ] = "",
+    option: Annotated[
+        list[str] | None, _flag("NAME.KEY=VALUE", "A setting of an estimator or a density: ipw.degree=2.")
+    ] = None,
+    doses: Annotated[str, _flag("0,5,10", "The doses to report. By default, a grid.")] = "",
+    atoms: Annotated[
+        str, _flag("auto|none|0,5", "Doses with a mass of their own, where the curve may jump.")
+    ] = "",
+    trim_dose: Annotated[str, _flag("LOW,HIGH", "Keep the rows between these percentiles of the dose.")] = "",
+    trim_gps: Annotated[str, _flag("LOW,HIGH", "Keep the rows between these percentiles of the GPS.")] = "",
+    intervals: Annotated[
+        bool | None, Option(help="Compute intervals and bands (default).", show_default=False)
+    ] = None,
+    resamples: Annotated[int | None, _flag("N", "Resamples behind the intervals (default 200).")] = None,
+    seed: Annotated[int | None, _flag("N", "The seed of everything random (default 0).")] = None,
+    set_: Annotated[
+        list[str] | None, _flag("KEY=VALUE", "Any key of a config: split.train=8000.", "--set")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="N", min=1, help="Local processes (default: every core).")
+    ] = None,
+    scheduler: Annotated[str, _flag("ADDRESS", "A Dask scheduler to resample on.")] = "",
+    experiment: Annotated[str, _flag("NAME", "The MLflow experiment.")] = "",
+    out: Annotated[str, _flag("DIR", "Also write curve.csv, summary.csv and report.html here.")] = "",
+    register: Annotated[str, _flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
+) -> None:
+    """Estimate dose-response curves from a table, as MLflow runs."""
+    from doselab.configs.schema import override
+    from doselab.models.parallel import Workers
+    from doselab.pipelines.fit_config import make_config
+    from doselab.pipelines.tables import split_names
+
+    def names(values: list[str] | None) -> list[str]:
+        return [name for value in values or () if value for name in split_names(value)]
+
+    trims = {"dose": trim_dose, "gps": trim_gps}
+    flags: dict[str, Any] = {
+        "data": data,
+        "sheet": sheet,
+        "decimal": decimal,
+        "dose": dose,
+        "outcome": outcome,
+        "covariates": names(covariates),
+        "categorical": names(categorical),
+        "weights": weights,
+        "cluster": cluster,
+        "estimators": [name.strip() for name in names(estimator)],
+        "density": density,
+        "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),
+        "doses": doses and split_numbers("--doses", doses),
+        "trim": {key: split_numbers(f"--trim-{key}", value) for key, value in trims.items() if value},
+        "intervals": intervals,
+        "resamples": resamples,
+        "seed": seed,
+        "experiment": experiment,
+    }
+    # MLproject passes an empty value for a parameter that was left out.
+    flags = {key: value for key, value in flags.items() if value not in (None, "", [], {})}
+    if atoms:
+        words = {"auto": "auto", "none": None}
+        flags["atoms"] = words[atoms] if atoms in words else split_numbers("--atoms", atoms)
+    resolved = make_config(
+        config, override(parse_assignments("--set", set_, example="intervals=false"), flags)
+    )
+
+    from doselab.pipelines.fit import run_fit  # after the checks above, since it brings in MLflow
+
+    folder = Path(out).expanduser() if out else None
+    run_fit(resolved, workers=Workers(jobs, scheduler or None), out=folder, register=register or None)

@@ -1,0 +1,111 @@
+"""The fit job: read a table, estimate its curves, record them, show them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from shutil import copyfile
+
+from doselab.configs.schema import FitConfig
+from doselab.models.analysis import Analysis, Result
+from doselab.models.errors import DoselabError
+from doselab.models.parallel import Workers
+from doselab.models.progress import stage
+from doselab.models.sample import Sample
+from doselab.pipelines.datasets import resolve_source
+from doselab.pipelines.exports import prepare_folder, write_csv
+from doselab.pipelines.fit_config import is_file
+from doselab.pipelines.fit_runs import FitRuns, curve_table, fit_runs
+from doselab.pipelines.fit_summary import print_fit, print_where
+from doselab.pipelines.shared_tuning import shared_tuning
+from doselab.pipelines.tables import load_sample
+from doselab.pipelines.terminal import printable, show_progress, tell
+from doselab.tracking.store import connect
+
+OUT_FILES = ("curve.csv", "summary.csv", "report.html")
+
+
+def run_fit(
+    config: FitConfig, *, workers: Workers | None = None, out: Path | None = None, register: str | None = None
+) -> None:
+    """Whatever can be refused is refused before the fit starts, and before any run exists."""
+    settings = config.settings
+    estimators = {name: settings.make_estimator(name) for name in settings.estimators}
+    if register:
+        from doselab.tracking.registry import check_model_name
+
+        check_model_name(register)
+    if out:
+        prepare_folder(out, OUT_FILES, [Path(config.data).expanduser()] if is_file(config.data) else [])
+    fit: FitRuns | None = None
+    try:
+        with show_progress():
+            with stage("Opening the tracking store"):
+                connect()
+            analysis = Analysis(_read(config), settings, workers=workers)
+            reading = config.model_dump(include={"sheet", "decimal"}, exclude_none=True)
+            with (
+                fit_runs(
+                    analysis,
+                    estimators,
+                    source=config.data,
+                    reading=reading,
+                    experiment=config.experiment,
+                    adopt=True,
+                ) as fit,
+                shared_tuning(analysis.data, settings),
+            ):
+                fit.add_curves(analysis.fit(estimators))
+                fit.add_diagnostics()
+                if out:
+                    _write_out(fit, out)
+    finally:
+        # Neither a lost store nor a full disk may hide a finished result.
+        if fit and fit.top.draft.status == "FINISHED":
+            print_fit(fit)
+    print_where(fit.top, out)
+    if register:
+        from doselab.pipelines.promote import register as register_best
+
+        version = register_best(register, [run.id for run in fit.runs.values()])
+        print(printable(f"Registered the {version.estimator} run {version.run_id} as {version.uri}"))
+
+
+def record_results(
+    results: Sequence[Result], *, experiment: str | None = None, data_name: str | None = None
+) -> list[str]:
+    """Record finished results of one analysis as the command line would, and return their run ids.
+
+    `data_name` is the table's path where it has one, so that the run's config.yaml can read it again.
+    """
+    estimators = {result.name: result.estimator for result in results}
+    with (
+        show_progress(),
+        fit_runs(
+            results[0].analysis, estimators, source=data_name, reading={}, experiment=experiment, adopt=False
+        ) as fit,
+    ):
+        fit.add_curves(results)
+        fit.add_diagnostics()
+    return [run.id for run in fit.runs.values()]
+
+
+def _read(config: FitConfig) -> Sample:
+    roles = {"dose", "outcome", "covariates", "weights", "cluster", "categorical", "sheet", "decimal"}
+    with stage("Reading the table"):
+        sample = load_sample(
+            resolve_source(config.data), **config.model_dump(include=roles, exclude_none=True)
+        )
+    for note in sample.notes:
+        tell(f"Note: {note}")
+    return sample
+
+
+def _write_out(fit: FitRuns, out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        write_csv(curve_table(fit.results), out / "curve.csv")
+        write_csv(fit.summary(), out / "summary.csv")
+        copyfile(fit.top.files / "report.html", out / "report.html")
+    except OSError as error:
+        raise DoselabError(
+            f"Cannot write in {out}: {error}. The results are in the run {fit.top.id}."
+        ) from None

@@ -1,0 +1,82 @@
+"""What a finished fit prints."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from doselab.models.analysis import Result
+from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.pipelines.fit_runs import FitRuns
+from doselab.pipelines.terminal import print_table, printable
+from doselab.tracking.runs import Run
+from doselab.tracking.store import is_server, runs_url, store_address
+
+_PERCENTILES = (5, 25, 50, 75, 95)
+
+
+def print_fit(fit: FitRuns) -> None:
+    analysis = fit.results[0].analysis
+    roles, density = analysis.data.roles, analysis.problem.density.name
+    dropped = f" ({analysis.data.dropped_rows:,} dropped)" if analysis.data.dropped_rows else ""
+    rows = f"{len(analysis.sample):,} rows{dropped}"
+    print_table(
+        _curves(fit.results),
+        f"Mean {roles.outcome} if everyone got this {roles.dose}, from {rows} and the {density} density",
+    )
+    print()
+    print_table(_ranking(fit))
+    _print_concerns(fit)
+
+
+def _curves(results: list[Result]) -> pd.DataFrame:
+    """Several estimators side by side, or a single one in full."""
+    analysis = results[0].analysis
+    doses = analysis.settings.doses or np.unique(
+        np.percentile(analysis.sample.dose, _PERCENTILES, method="nearest")
+    )
+    tables = {result.name: pd.DataFrame(result.curve.curve(doses)) for result in results}
+    first = tables[results[0].name]
+    if len(results) == 1:
+        return first.dropna(axis="columns", how="all")
+    estimates = {name: table["estimate"] for name, table in tables.items()}
+    return pd.DataFrame(
+        {"dose": first["dose"], **estimates, "supported": first["supported"], "overlap": first["overlap"]}
+    )
+
+
+def _ranking(fit: FitRuns) -> pd.DataFrame:
+    scores = fit.summary().reindex(columns=["estimator", "curve_risk", "test_mse", "fit_seconds", "run_id"])
+    if len(scores) == 1:
+        return scores
+    pairs = zip(fit.results, fit.assessments, strict=True)
+    standings = rank(Entry.of(result.name, result, assessment) for result, assessment in pairs)
+    places = [{"rank": each.rank, "estimator": each.key, "verdict": _verdict(each)} for each in standings]
+    return pd.DataFrame(places).merge(scores)
+
+
+def _verdict(standing: Standing) -> str:
+    if standing.rank is None:
+        return "not scored"
+    return "best" if standing.rank == 1 else "tied" if standing.tied else "worse"
+
+
+def _print_concerns(fit: FitRuns) -> None:
+    """Each concern once, with the estimators that it applies to."""
+    raised_by: dict[str, list[str]] = {}
+    for result, assessment in zip(fit.results, fit.assessments, strict=True):
+        for concern in assessment.concerns:
+            raised_by.setdefault(concern.message, []).append(result.name)
+    if raised_by:
+        print("\nWhat could make it wrong:")
+    for message, names in raised_by.items():
+        prefix = "" if len(names) == len(fit.results) else f"{', '.join(names)}: "
+        print(printable(f"- {prefix}{message}"))
+
+
+def print_where(run: Run, out: Path | None) -> None:
+    print()
+    if out:
+        print(printable(f"Wrote curve.csv, summary.csv and report.html in {out}"))
+    opening = "open" if is_server(store_address()) else "run `doselab server` here and open"
+    print(f"Recorded in {store_address()}. To see the runs, {opening}\n  {runs_url(run.experiment_id)}")
