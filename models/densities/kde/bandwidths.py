@@ -1,0 +1,121 @@
+"""The search for the bandwidths with the best leave-out likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Self
+
+import numpy as np
+from optuna import Trial
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
+from doselab.models.arrays import Floats, effective_size
+from doselab.models.densities.kde.axes import FEW_VALUES
+from doselab.models.densities.kde.loops import FAR, Points
+from doselab.models.densities.kde.smoother import KEEP_TIES, Smoother, Widths
+from doselab.models.progress import stage
+from doselab.models.tuning import Search, search
+
+# Successive halving: the share of restarts still running, rows scored, reference rows, L-BFGS iterations.
+RUNGS = ((1.0, 1024, 1024, 10), (0.16, 2048, 4096, 12), (0.04, 8192, None, 25))
+
+NARROWEST = 0.02  # a kernel's least standard deviation, in kernel coordinates
+WIDEST_DOSE = 5.0
+SHARPEST_CATEGORY = 14.0  # other levels keep a thousandth of the weight
+PRIOR_ROWS = (0.01, 1000.0)
+TIE = 1e-5
+GENTLE = 0.1  # the precision under which the search moves linearly, so that it can reach 0 and leave it
+PENALTY = 1.0  # nats in all, for each e-fold of a covariate's precision: what noise alone tends to gain
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """The loss of a point: log dose precision, log(1 + precision / GENTLE) per covariate, and log ε."""
+
+    smoother: Smoother
+    scored: Points
+    tie: float
+    bounds: Floats
+
+    @classmethod
+    def of(cls, smoother: Smoother) -> Self:
+        """Ties reward a vanishing bandwidth, and may be an undeclared cluster, so a row's ties are left out.
+
+        With few distinct doses that would leave little to learn from. They stay, and their spacing bounds
+        the dose's bandwidth instead.
+        """
+        dose = smoother.references.dose
+        gaps = np.diff(dose[dose <= FAR].astype(float))
+        gaps = gaps[gaps > TIE]
+        narrowest = np.clip(np.median(gaps) / 2 if len(gaps) else 1.0, NARROWEST, WIDEST_DOSE / 2)
+        sharpest = np.where(smoother.space.categorical, SHARPEST_CATEGORY, NARROWEST**-2)
+        bounds = [
+            -2 * np.log([WIDEST_DOSE, narrowest]),
+            *((0, np.log1p(precision / GENTLE)) for precision in sharpest),
+            np.log(PRIOR_ROWS),
+        ]
+        return cls(smoother, smoother.references, KEEP_TIES if len(gaps) < FEW_VALUES else TIE, np.array(bounds))
+
+    def on(self, scored: int, references: int | None, seed: int) -> Self:
+        """The criterion on a random subsample. One seed gives nested subsamples."""
+        whole = self.smoother.references
+        order = np.random.default_rng(seed).permutation(len(whole.dose))
+        kept = whole.take(np.sort(order[:references]))
+        smoother = replace(self.smoother, references=kept._replace(weights=kept.weights / kept.weights.mean()))
+        return replace(self, smoother=smoother, scored=whole.take(np.sort(order[:scored])))
+
+    def widths(self, point: Floats) -> Widths:
+        prior = np.exp(point[-1]) / len(self.smoother.references.dose)
+        return Widths(float(np.exp(point[0])), GENTLE * np.expm1(point[1:-1]), float(prior))
+
+    def loss(self, point: Floats) -> tuple[float, Floats]:
+        widths = self.widths(point)
+        score, gradient = self.smoother.log_likelihood(self.scored, widths, self.tie)
+        penalty = PENALTY / effective_size(self.scored.weights.astype(float))
+        gradient[1:-1] = gradient[1:-1] * (widths.covariates + GENTLE) - penalty
+        return float(penalty * point[1:-1].sum() - score), -gradient
+
+    def descend(self, start: Floats, iterations: int) -> tuple[float, Floats]:
+        # With bounds, L-BFGS-B first steps by the bare gradient, and these gradients are small.
+        def magnified(point: Floats) -> tuple[float, Floats]:
+            loss, gradient = self.loss(point)
+            return 20 * loss, 20 * gradient
+
+        options = {"maxiter": iterations, "maxfun": 2 * iterations, "maxls": 6, "ftol": 1e-5, "gtol": 2e-3}
+        start = np.clip(start, *self.bounds.T)
+        found = minimize(magnified, start, jac=True, method="L-BFGS-B", bounds=self.bounds, options=options)
+        return float(found.fun) / 20, found.x
+
+
+def find_widths(smoother: Smoother, *, restarts: int, seed: int) -> tuple[Widths, Search]:
+    """Each restart is an Optuna trial. Most are pruned on subsamples, and the best finish on all references."""
+    criterion, columns = Criterion.of(smoother), len(smoother.space.covariates)
+    # Starts widen with the number of columns, or the product kernel would find no neighbours.
+    typical = float(np.sqrt(max(columns, 1)) / 2)
+    centres = {"start_dose": 0.3} | {f"start_{column + 1}": typical for column in range(columns)}
+
+    def start(trial: Trial) -> Floats:
+        dose, *others = (trial.suggest_float(key, at / 4, at * 4, log=True) for key, at in centres.items())
+        return np.array([-2 * np.log(dose), *np.log1p(np.array(others) ** -2 / GENTLE), 0.0])
+
+    def race(trials: Sequence[Trial]) -> list[float | None]:
+        standings = [(0.0, start(trial), trial) for trial in trials]
+        counts = [ceil(share * restarts) for share, *_ in RUNGS]
+        with stage("Searching for bandwidths", sum(counts)) as advance:
+            for count, (_, scored, references, iterations) in zip(counts, RUNGS, strict=True):
+                rung = criterion.on(scored, references, seed)
+                running, standings = sorted(standings, key=lambda entry: entry[0])[:count], []
+                for _loss, point, trial in running:
+                    loss, point = rung.descend(point, iterations)
+                    standings.append((loss, point, trial))
+                    trial.set_user_attr("point", point.tolist())
+                    trial.set_user_attr("last_loss", loss)
+                    trial.set_user_attr("reference_rows", len(rung.smoother.references.dose))
+                    advance(1)
+        finished = {trial.number: loss for loss, _, trial in standings}
+        return [finished.get(trial.number) for trial in trials]
+
+    with threadpool_limits(1, "blas"):
+        found = search("kde", race, trials=restarts, batch=restarts, seed=seed, first=[centres])
+    return criterion.widths(np.array(found.best["point"])), found

@@ -1,0 +1,222 @@
+"""The compiled sums over pairs of rows.
+
+Each call serves one block of query rows, a row to a SIMD lane, while the reference rows stream past.
+No sum crosses lanes, so a row's result depends on neither its companions nor the number of threads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from doselab.models.arrays import Floats, Ints
+
+LANES = 256
+TILE = 512  # references summed in float32 before the sum moves to float64
+FAR = 1e6  # coordinates are clipped here, and atoms are coded as doses beyond it
+GAUSSIAN_REACH = 80.0  # float32 underflows soon after exp(-80)
+
+ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-10)
+compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+inlined = njit(inline="always", fastmath=True, error_model="numpy")
+
+
+class Points(NamedTuple):
+    """Rows in kernel coordinates."""
+
+    covariates: Floats  # float32, a line for each row
+    dose: Floats  # float32
+    weights: Floats  # float32
+    clusters: Ints  # int32; a query skips the references with its own code
+
+    def take(self, rows: Ints) -> "Points":
+        return Points(self.covariates[rows], self.dose[rows], self.weights[rows], self.clusters[rows])
+
+
+class Shape(NamedTuple):
+    """The product kernel. Each factor is exp(-u) or max(1 - u, 0), with u = sharpness × min(gap², cap)."""
+
+    gaussian: bool
+    sharpness: Floats  # float32, per covariate; 0 smooths it away
+    caps: Floats  # float32; 1 for a category, so that all other levels are equally far
+    dose_sharpness: np.float32
+    mirrors: Floats  # float32 lines of (sign, shift): a dose and its reflections in the bounds
+    tie: np.float32  # references this near a query's dose are skipped; negative keeps them all
+
+
+@inlined
+def _exp_minus(u: np.float32) -> np.float32:
+    """exp(-u) to float32 precision. The library's own exp would keep a loop from vectorising."""
+    power = min(u, np.float32(GAUSSIAN_REACH)) * np.float32(-1.4426950408889634)
+    whole = np.rint(power)
+    r = (power - whole) * np.float32(0.6931471805599453)
+    tail = np.float32(1 / 24) + r * (np.float32(1 / 120) + r * np.float32(1 / 720))
+    series = ONE + r * (ONE + r * (np.float32(1 / 2) + r * (np.float32(1 / 6) + r * tail)))
+    value: np.float32 = series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return value if u < np.float32(GAUSSIAN_REACH) else ZERO
+
+
+@inlined
+def _reach(shape: Shape) -> np.float32:
+    return np.float32(GAUSSIAN_REACH * 1.001 if shape.gaussian else 1.001)
+
+
+@inlined
+def _spread(block: Points) -> tuple[Floats, Floats, Floats]:
+    """The block's covariates with a line for each column, and the box around them."""
+    columns = np.ascontiguousarray(block.covariates.T)
+    low, high = np.empty(len(columns), np.float32), np.empty(len(columns), np.float32)
+    for c in range(len(columns)):
+        low[c], high[c] = columns[c].min(), columns[c].max()
+    return columns, low, high
+
+
+@inlined
+def _out_of_reach(x: Floats, j: int, low: Floats, high: Floats, shape: Shape) -> bool:
+    farthest = ZERO
+    for c in range(len(low)):
+        gap = max(low[c] - x[j, c], x[j, c] - high[c], ZERO)
+        farthest = max(farthest, shape.sharpness[c] * min(gap * gap, shape.caps[c]))
+    return bool(farthest > _reach(shape))
+
+
+@inlined
+def _multiply_by_kernel(k: Floats, columns: Floats, x: Floats, j: int, shape: Shape, work: Floats) -> None:
+    if shape.gaussian:
+        for i in range(LANES):
+            work[i] = ZERO
+    for c in range(len(columns)):
+        a, cap, centre = shape.sharpness[c], shape.caps[c], x[j, c]
+        if a == ZERO:
+            continue
+        if shape.gaussian:
+            for i in range(LANES):
+                gap = columns[c, i] - centre
+                work[i] += a * min(gap * gap, cap)
+        else:
+            for i in range(LANES):
+                gap = columns[c, i] - centre
+                k[i] *= max(ONE - a * min(gap * gap, cap), ZERO)
+    if shape.gaussian:
+        for i in range(LANES):
+            k[i] *= _exp_minus(work[i])
+
+
+@inlined
+def _dose_kernel(
+    doses: Floats, centre: np.float32, low: np.float32, high: np.float32, shape: Shape, out: Floats
+) -> None:
+    """Put the kernel at `doses` in out[0], and its derivative by log sharpness in out[1]."""
+    for i in range(len(doses)):
+        out[0, i], out[1, i] = ONE if centre > FAR and doses[i] == centre else ZERO, ZERO
+    a = shape.dose_sharpness
+    for m in range(0 if centre > FAR else len(shape.mirrors)):
+        image = shape.mirrors[m, 0] * centre + shape.mirrors[m, 1]
+        nearest = max(low - image, image - high, ZERO)
+        if a * nearest * nearest > _reach(shape):
+            continue
+        if shape.gaussian:
+            for i in range(len(doses)):
+                u = a * (doses[i] - image) * (doses[i] - image)
+                value = _exp_minus(u)
+                out[0, i] += value
+                out[1, i] -= u * value
+        else:
+            for i in range(len(doses)):
+                u = a * (doses[i] - image) * (doses[i] - image)
+                out[0, i] += max(ONE - u, ZERO)
+                out[1, i] -= u if u < ONE else ZERO
+
+
+@inlined
+def _move(partial: Floats, sums: Floats) -> None:
+    for line in range(len(sums)):
+        for i in range(LANES):
+            sums[line, i] += partial[line, i]
+            partial[line, i] = ZERO
+
+
+@compiled
+def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> Floats:
+    """Lines ΣK, ΣKL and ∂ΣKL/∂log dose sharpness, for covariate kernel K and dose kernel L at the rows' doses.
+
+    With `slopes`, two lines follow for each covariate: -∂ΣK and -∂ΣKL by its sharpness.
+    """
+    columns, low, high = _spread(block)
+    x, doses, own = references.covariates, block.dose, block.clusters
+    first, last = doses.min(), doses.max()
+    sums = np.zeros((3 + 2 * len(columns) * slopes, LANES))
+    partial = np.zeros(sums.shape, np.float32)
+    k, kl, dose = np.empty(LANES, np.float32), np.empty(LANES, np.float32), np.empty((2, LANES), np.float32)
+    for j in range(len(x)):
+        if j % TILE == 0:
+            _move(partial, sums)
+        if _out_of_reach(x, j, low, high, shape):
+            continue
+        t, weight, cluster = references.dose[j], references.weights[j], references.clusters[j]
+        tie = shape.tie if t <= FAR else -ONE
+        for i in range(LANES):
+            k[i] = weight if (own[i] != cluster) & (abs(doses[i] - t) > tie) else ZERO
+        _multiply_by_kernel(k, columns, x, j, shape, kl)
+        _dose_kernel(doses, t, first, last, shape, dose)
+        for i in range(LANES):
+            kl[i] = k[i] * dose[0, i]
+        for i in range(LANES):
+            partial[0, i] += k[i]
+            partial[1, i] += kl[i]
+            partial[2, i] += k[i] * dose[1, i]
+        for c in range(len(columns) * slopes):
+            a, cap, centre = shape.sharpness[c], shape.caps[c], x[j, c]
+            of_k, of_kl = 3 + 2 * c, 4 + 2 * c
+            if shape.gaussian or a == ZERO:
+                for i in range(LANES):
+                    gap = columns[c, i] - centre
+                    rate = min(gap * gap, cap)
+                    partial[of_k, i] += k[i] * rate
+                    partial[of_kl, i] += kl[i] * rate
+            else:
+                for i in range(LANES):
+                    gap = columns[c, i] - centre
+                    square = min(gap * gap, cap)
+                    rate = square / max(ONE - a * square, TINY)
+                    partial[of_k, i] += k[i] * rate
+                    partial[of_kl, i] += kl[i] * rate
+    _move(partial, sums)
+    return sums
+
+
+@compiled
+def grid_sums(block: Points, references: Points, shape: Shape, doses: Floats) -> Floats:
+    """The line ΣK, then a line ΣKL for each of `doses`. References come sorted by dose."""
+    columns, low, high = _spread(block)
+    x, own = references.covariates, block.clusters
+    sums = np.zeros((1 + len(doses), LANES))
+    partial = np.zeros(sums.shape, np.float32)
+    k, work, run = np.empty(LANES, np.float32), np.empty(LANES, np.float32), np.zeros(LANES, np.float32)
+    dose = np.empty((2, len(doses)), np.float32)
+    first, last, pending = doses.min(), doses.max(), False
+    for j in range(len(x)):
+        if not _out_of_reach(x, j, low, high, shape):
+            weight, cluster = references.weights[j], references.clusters[j]
+            for i in range(LANES):
+                k[i] = weight if own[i] != cluster else ZERO
+            _multiply_by_kernel(k, columns, x, j, shape, work)
+            for i in range(LANES):
+                run[i] += k[i]
+            pending = True
+        # A run of tied references is spread over the doses once.
+        tile_ends = (j + 1) % TILE == 0 or j + 1 == len(x)
+        if pending and (tile_ends or references.dose[j + 1] != references.dose[j]):
+            _dose_kernel(doses, references.dose[j], first, last, shape, dose)
+            for line in range(len(doses)):
+                value = dose[0, line]
+                if value > ZERO:
+                    for i in range(LANES):
+                        partial[line + 1, i] += value * run[i]
+            for i in range(LANES):
+                partial[0, i] += run[i]
+                run[i] = ZERO
+            pending = False
+        if tile_ends:
+            _move(partial, sums)
+    return sums
