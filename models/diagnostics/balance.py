@@ -1,0 +1,64 @@
+"""How strongly each covariate goes with the dose, before and after weighting."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from doselab.models.arrays import Floats
+from doselab.models.diagnostics.additive import standardised
+from doselab.models.sample import Sample
+
+MAX_ROWS = 100_000
+COLUMNS = ["covariate", "level", "before", "after", "nonlinear_before", "nonlinear_after"]
+
+
+def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
+    """A line for each numeric covariate and each level of a category.
+
+    `before` and `after` are correlations with the dose. The nonlinear columns hold the largest absolute
+    correlation between the covariate's rank or its square, and the dose's rank, its square or an atom.
+    """
+    rows = np.random.default_rng(0).permutation(len(sample))[:MAX_ROWS]
+    sample, multipliers = sample.take(rows), multipliers[rows]
+    on_atoms = sample.dose[:, None] == np.array(sample.atoms)
+    doses = np.column_stack([_shapes(sample.dose, sample.weights), on_atoms])
+    stages = [
+        (weights / weights.sum(), standardised(doses, weights))
+        for weights in (sample.weights, sample.weights * multipliers)
+    ]
+    lines = []
+    for column, values in zip(sample.columns, sample.covariates.T, strict=True):
+        if column.levels is None:
+            shapes = _shapes(values, sample.weights)
+            before, after = ((standardised(shapes, shares).T * shares) @ terms for shares, terms in stages)
+            nonlinear = np.abs(before[1:, 1:]).max(), np.abs(after[1:, 1:]).max()
+            lines.append((column.name, "", before[0, 0], after[0, 0], *nonlinear))
+        else:
+            lines += _level_lines(column.name, column.levels, values, stages)
+    return pd.DataFrame(lines, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
+
+
+def mid_ranks(values: Floats, weights: Floats) -> Floats:
+    """Each value's place between 0 and 1. Tied values share the middle of their stretch."""
+    _, position = np.unique(values, return_inverse=True)
+    shares = np.bincount(position, weights) / weights.sum()
+    return np.asarray((np.cumsum(shares) - shares / 2)[position])
+
+
+def _shapes(values: Floats, weights: Floats) -> Floats:
+    ranks = mid_ranks(values, weights) - 0.5
+    return np.column_stack([values, ranks, ranks**2])
+
+
+def _level_lines(
+    name: str, levels: tuple[str, ...], values: Floats, stages: list[tuple[Floats, Floats]]
+) -> Iterator[tuple[object, ...]]:
+    codes, correlations = values.astype(int), []
+    for shares, terms in stages:
+        share = np.bincount(codes, shares)
+        products = np.column_stack([np.bincount(codes, shares * term) for term in terms.T])
+        correlations.append(products / np.sqrt(np.maximum(share * (1 - share), 1e-12))[:, None])
+    for code in np.unique(codes):
+        before, after = (each[code] for each in correlations)
+        yield name, levels[code], before[0], after[0], np.abs(before[1:]).max(), np.abs(after[1:]).max()

@@ -1,0 +1,122 @@
+"""The rules that turn diagnostics into plain statements of what could make a curve wrong."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from doselab.models.analysis import Analysis
+from doselab.models.arrays import Mask, effective_size
+from doselab.models.curve import LOW_OVERLAP
+from doselab.models.diagnostics.assessment import Concern
+from doselab.models.diagnostics.wording import dose_ranges, label_of
+from doselab.models.sample import Sample
+
+BALANCED = 0.1
+BADLY_BALANCED = 0.25
+CHANCE_ERRORS = 3.0  # a correlation within this many standard errors of zero may be chance
+POOR_OVERLAP = 0.5
+LOW_EFFECTIVE_SHARE = 0.25
+TINY_EFFECTIVE_SHARE = 0.05
+MISCALIBRATED = 0.1
+FEW_CLUSTERS = 30
+MANY_DROPPED = 0.05
+TAIL_SHARE = 0.5  # of the outcome's variance, in 1% of the rows
+
+Reliance = Literal["model", "weights", "nothing"]  # what an estimator removes confounding with
+
+
+def data_concerns(analysis: Analysis) -> Iterator[Concern]:
+    data, sample = analysis.data, analysis.sample
+    if analysis.settings.trim and (added := sample.notes[len(data.notes) :]):
+        yield Concern("trimmed", " ".join(added))
+    if (share := data.dropped_rows / (data.dropped_rows + len(data))) > MANY_DROPPED:
+        yield Concern(
+            "dropped_rows",
+            f"{data.dropped_rows:,} rows ({share:.0%}) could not be used. If they differ from the rest, "
+            "the curve does not describe them.",
+        )
+    if sample.roles.cluster and sample.cluster_count < FEW_CLUSTERS:
+        yield Concern("few_clusters", f"With only {sample.cluster_count} clusters, the intervals are rough.")
+    if sample.roles.outcome and not sample.binary_outcome and (share := _tail_share(sample)) > TAIL_SHARE:
+        yield Concern(
+            "heavy_tail",
+            f"1% of the rows hold {share:.0%} of the variance of {sample.roles.outcome}. A few extreme rows "
+            "can move the curve, and its intervals may be too narrow.",
+        )
+
+
+def support_concerns(analysis: Analysis) -> Iterator[Concern]:
+    support, sample = analysis.support, analysis.sample
+
+    def where(marked: Mask) -> str:
+        ranges = dose_ranges(analysis.problem.nodes, len(sample.atoms), marked)
+        return f"{sample.roles.dose} is {ranges} ({_percent(support.shares[marked].sum())} of the rows)"
+
+    if not support.supported.all():
+        yield Concern(
+            "unsupported",
+            f"There is too little data to trust the curve where {where(~support.supported)}.",
+            blocking=bool(support.shares[~support.supported].sum() > 0.5),
+        )
+    if (low := support.supported & (support.overlap < LOW_OVERLAP)).any():
+        yield Concern(
+            "low_overlap",
+            f"Overlap is low where {where(low)}: as little as {support.overlap[low].min():.0%} of the "
+            "population could plausibly get such a dose, so there the curve leans on the model.",
+            blocking=bool(support.shares[support.overlap < POOR_OVERLAP].sum() > 0.5),
+        )
+
+
+def calibration_concerns(sample: Sample, error: float) -> Iterator[Concern]:
+    # The second figure is the 1% point of the Kolmogorov statistic.
+    if error > max(MISCALIBRATED, 1.63 / np.sqrt(_independent_units(sample))):
+        yield Concern(
+            "miscalibrated",
+            f"The model of {sample.roles.dose} is off by up to {100 * error:.0f} percentage points on held-out "
+            "rows, so its weights and overlap are rough. Try another density, or declare a heaped dose an atom.",
+        )
+
+
+def weight_concerns(
+    sample: Sample, balance: pd.DataFrame, metrics: dict[str, float], reliance: Reliance
+) -> Iterator[Concern]:
+    share = metrics["effective_sample_size"] / effective_size(sample.weights)
+    remaining = np.maximum(balance["after"].abs(), balance["nonlinear_after"])
+    limit = max(BALANCED, CHANCE_ERRORS / np.sqrt(_independent_units(sample)))
+    if (count := int((remaining > limit).sum())) > 0:
+        worst = remaining.max()
+        name = label_of(*balance.loc[remaining.idxmax(), ["covariate", "level"]])
+        others = f", as {'does 1 other' if count == 2 else f'do {count - 1} others'}" if count > 1 else ""
+        finding = f"{name} goes with {sample.roles.dose} (correlation {worst:.2f}){others}"
+        if reliance == "nothing":
+            yield Concern("unadjusted", f"This curve adjusts for nothing, yet {finding}.", blocking=True)
+        elif reliance == "weights":
+            message = f"Even after weighting, {finding}. This curve has only the weights to remove that."
+            yield Concern("imbalance", message, blocking=bool(worst > BADLY_BALANCED))
+        else:
+            yield Concern(
+                "imbalance", f"Even after weighting, {finding}. The outcome model must remove that."
+            )
+    if share < LOW_EFFECTIVE_SHARE:
+        yield Concern(
+            "extreme_weights",
+            f"Weighting leaves the information of {metrics['effective_sample_size']:,.0f} of the "
+            f"{len(sample):,} rows; the heaviest row has {_percent(metrics['largest_weight_share'])} of the weight."
+            + (" A curve that rests on weights alone would be unstable." if reliance == "model" else ""),
+            blocking=reliance == "weights" and share < TINY_EFFECTIVE_SHARE,
+        )
+
+
+def _independent_units(sample: Sample) -> float:
+    return effective_size(np.bincount(sample.clusters, sample.weights))
+
+
+def _tail_share(sample: Sample) -> float:
+    squares = sample.weights * (sample.outcome - np.average(sample.outcome, weights=sample.weights)) ** 2
+    return float(np.sort(squares)[::-1][: len(sample) // 100].sum() / (squares.sum() or 1))
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else f"{share:.0%}"

@@ -1,0 +1,103 @@
+"""`curve_risk`: a cross-fitted, doubly robust estimate of a curve's squared error.
+
+For a curve f, the truth θ and a reference curve m from the scorer's own outcome model μ,
+
+    (f − θ)² = (f − m)² − 2 (f − m)(θ − m) + (θ − m)².
+
+Both f and m are fitted without one fold. That fold's residuals y − μ(t, x), weighted by 1 / r(t, x), estimate
+θ − m. The last term is the same for every run and is left out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from doselab.models.arrays import Floats, Ints, child_seed, weighted_quantile
+from doselab.models.densities.auto import Auto
+from doselab.models.diagnostics.digest import canonical_columns
+from doselab.models.diagnostics.held_out import FOLDS, partition
+from doselab.models.diagnostics.once import once
+from doselab.models.nodes import with_atoms
+from doselab.models.progress import stage
+from doselab.models.sample import Sample
+
+# Runs are ranked only against runs with the same version. Raise it with any change to a score, which
+# includes changes to the folds, to the candidate densities and to the outcome model.
+VERSION = "1"
+CANDIDATES = ("normal", "tobit", "lognormal", "gamma")
+DOSES = 25
+MIN_CELL_ROWS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    doses: Floats  # evenly spaced from the 5th to the 95th percentile
+    references: Floats  # m, by fold and dose
+    corrections: Floats  # estimates of θ − m, by block and dose
+
+    def block_losses(self, curves: Sequence[Floats]) -> Floats:
+        """`curves` holds, for each fold, the curve at `doses` as fitted without that fold."""
+        gaps = (np.array(curves) - self.references)[np.arange(len(self.corrections)) % FOLDS]
+        return np.asarray((gaps**2 - 2 * gaps * self.corrections).mean(axis=1))
+
+
+@once
+def scorer_for(data: Sample) -> Scorer:
+    """It reads nothing but the data, so it is the same for every run on them."""
+    parts = partition(data)
+    sample = with_atoms(canonical_columns(parts.thin(data)), "auto")
+    # Codes of clusters follow the order of the file, which must not reach the nuisance models' own folds.
+    folds, blocks = parts.fold_of(sample), parts.block_of(sample)
+    sample = replace(sample, clusters=_in_order_of_appearance(sample.clusters))
+    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
+    doses = np.linspace(*((low, high) if low < high else (sample.dose.min(), sample.dose.max())), DOSES)
+    references, residuals, gps = [], np.zeros(len(sample)), np.ones(len(sample))
+    with stage("Fitting the scorer", len(parts.folds)) as advance:
+        density = Auto(candidates=CANDIDATES).fit(sample, child_seed(parts.seed, "density"))
+        for fold in parts.folds:
+            train, test = sample.take(folds != fold), sample.take(folds == fold)
+            reference, predicted = _outcome(train, test, doses, child_seed(parts.seed, "outcome", fold))
+            references.append(reference)
+            if len(test):
+                residuals[folds == fold] = test.outcome - predicted
+                gps[folds == fold] = density.refit(train).at(test)
+            advance(1)
+    corrections = _corrections(sample, doses, residuals, gps, blocks, parts.blocks)
+    return Scorer(doses, np.array(references), corrections)
+
+
+def _outcome(train: Sample, test: Sample, doses: Floats, seed: int) -> tuple[Floats, Floats]:
+    def terms(dose: Floats, rows: Sample) -> Floats:
+        z = (dose - train.dose.mean()) / train.dose_sd
+        return np.hstack([np.vander(z, 4), rows.design])
+
+    root = np.sqrt(train.weights)
+    beta = np.linalg.lstsq(terms(train.dose, train) * root[:, None], train.outcome * root)[0]
+    curve = [np.average(terms(np.full(len(train), t), train) @ beta, weights=train.weights) for t in doses]
+    return np.array(curve), terms(test.dose, test) @ beta
+
+
+def _corrections(
+    sample: Sample, doses: Floats, residuals: Floats, gps: Floats, blocks: Ints, count: int
+) -> Floats:
+    """Each block's part in the weighted mean residual of the rows nearest to each dose, times `count`."""
+    cells = np.rint((sample.dose - doses[0]) / (doses[1] - doses[0]))
+    corrections = np.zeros((count, len(doses)))
+    for cell, dose in enumerate(doses):
+        rows = np.flatnonzero(
+            sample.dose == dose if dose in sample.atoms else (cells == cell) & ~sample.on_atom
+        )
+        if len(rows) < MIN_CELL_ROWS:
+            continue
+        # The cap of Ionides (2008), about a median so that the weight to be capped cannot set it.
+        weights = sample.weights[rows] / np.maximum(gps[rows], np.median(gps[rows]) / np.sqrt(len(rows)))
+        corrections[:, cell] = (
+            count * np.bincount(blocks[rows], weights * residuals[rows], count) / weights.sum()
+        )
+    return corrections
+
+
+def _in_order_of_appearance(codes: Ints) -> Ints:
+    _, first_row, position = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_row))[position]

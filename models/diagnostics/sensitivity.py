@@ -1,0 +1,143 @@
+"""How strong an unmeasured confounder would have to be to erase a contrast (Cinelli and Hazlett 2020).
+
+A confounder that explains a share R²_T of what the covariates leave of the dose, and R²_Y of what they and the
+dose leave of the outcome, biases a contrast by up to
+
+    √(R²_Y R²_T / (1 − R²_T)) × σ_Y × |dose − baseline| / σ_T,
+
+where σ are the residual standard deviations. That is exact when the confounder acts linearly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from doselab.models.analysis import Analysis, Result
+from doselab.models.arrays import Floats
+from doselab.models.diagnostics.additive import covariate_terms, dose_terms, unexplained
+from doselab.models.diagnostics.balance import mid_ranks
+from doselab.models.diagnostics.held_out import partition
+from doselab.models.diagnostics.once import once
+from doselab.models.diagnostics.wording import number
+from doselab.models.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sensitivity:
+    dose: float
+    baseline: float
+    effect: float
+    lower: float
+    upper: float
+    robustness_value: float  # the share of both residual variances that takes the effect to zero
+    robustness_value_interval: float  # the share that takes the 95% interval to zero
+    bias_scale: float  # σ_Y × |dose − baseline| / σ_T
+    covariates: pd.DataFrame  # each one's two shares, and the bias of a confounder with the same
+
+    def bias(self, dose_r2: float, outcome_r2: float) -> float:
+        """The largest bias from a confounder with these two shares."""
+        if not (0 <= dose_r2 < 1 and 0 <= outcome_r2 <= 1):
+            raise InputError(f"The shares must lie between 0 and 1, not {dose_r2!r} and {outcome_r2!r}.")
+        return float(self.bias_scale * _bias_factor(dose_r2, outcome_r2))
+
+    def __repr__(self) -> str:
+        text = (
+            f"To erase the effect of {number(self.effect)}, a confounder that was not measured would have to "
+            f"explain {self.robustness_value:.1%} of the remaining variance of both the dose and the outcome."
+        )
+        if self.robustness_value_interval > 0:
+            text += f" At {self.robustness_value_interval:.1%} the 95% interval would reach zero."
+        elif np.isfinite(self.lower):
+            text += " The 95% interval includes zero even without one."
+        if len(self.covariates):
+            name, dose_r2, outcome_r2, bias = self.covariates.iloc[0]
+            text += (
+                f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
+                f"{outcome_r2:.1%} for the outcome; another like it could move the effect by {number(bias, 2)}."
+            )
+        return text
+
+
+def sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
+    """The sensitivity of E[Y(dose)] − E[Y(baseline)] to one more confounder."""
+    nodes = result.curve.nodes
+    try:
+        contrast = {name: values.item() for name, values in result.curve.contrast(dose, baseline).items()}
+    except ValueError:
+        raise InputError(
+            f"The dose and baseline must be one finite number each: {dose!r}, {baseline!r}."
+        ) from None
+    ends = np.array([contrast["dose"], contrast["baseline"]])
+    if ends[0] == ends[1] or np.isnan(contrast["estimate"]):
+        raise InputError(
+            f"Give two different doses within those observed, {nodes.min():g} to {nodes.max():g}."
+        )
+    strengths = _strengths(result.analysis)
+    # A confounder may act on the dose itself or, as with a skewed one, on its normal scores. Assume the worse.
+    spans = [abs(np.diff(np.interp(ends, strengths.doses, scale))[0]) for scale in strengths.scales]
+    scale = float(strengths.outcome_sd * max(spans))
+    table = strengths.table.assign(
+        bias=scale * _bias_factor(*strengths.table[["dose_r2", "outcome_r2"]].T.values)
+    )
+    return Sensitivity(
+        dose=contrast["dose"],
+        baseline=contrast["baseline"],
+        effect=contrast["estimate"],
+        lower=contrast["lower"],
+        upper=contrast["upper"],
+        robustness_value=_robustness(abs(contrast["estimate"]), scale),
+        robustness_value_interval=_robustness(np.max([contrast["lower"], -contrast["upper"], 0]), scale),
+        bias_scale=scale,
+        covariates=table,
+    )
+
+
+def confounding_table(analysis: Analysis) -> pd.DataFrame:
+    """Each covariate's partial R² with the dose and with the outcome, strongest first."""
+    return _strengths(analysis).table
+
+
+@dataclass(frozen=True, eq=False)
+class _Strengths:
+    table: pd.DataFrame
+    outcome_sd: float
+    doses: Floats
+    scales: list[Floats]  # `doses` and their normal scores, each in residual standard deviations
+
+
+@once
+def _strengths(analysis: Analysis) -> _Strengths:
+    sample = partition(analysis.data).thin(analysis.sample)
+    blocks, weights = covariate_terms(sample), sample.weights
+    scores = ndtri(mid_ranks(sample.dose, weights))
+    padded = [*blocks, np.empty((len(sample), 0))]
+    dose_left, dose_without = unexplained(padded, sample.dose, weights)
+    outcome_left, outcome_without = unexplained([*blocks, dose_terms(sample)], sample.outcome, weights)
+    table = pd.DataFrame(
+        {
+            "covariate": [column.name for column in sample.columns],
+            "dose_r2": _partial_r2(dose_left, dose_without[:-1]),
+            "outcome_r2": _partial_r2(outcome_left, outcome_without[:-1]),
+        }
+    )
+    order = np.argsort(
+        -_bias_factor(table["dose_r2"].to_numpy(), table["outcome_r2"].to_numpy()), kind="stable"
+    )
+    doses, first = np.unique(sample.dose, return_index=True)
+    scales = [doses / np.sqrt(dose_left), scores[first] / np.sqrt(unexplained(padded, scores, weights)[0])]
+    return _Strengths(table.iloc[order].reset_index(drop=True), float(np.sqrt(outcome_left)), doses, scales)
+
+
+def _partial_r2(left: float, without: Floats) -> Floats:
+    return np.clip(1 - left / np.maximum(without, np.finfo(float).tiny), 0, 1 - 1e-9)
+
+
+def _bias_factor(dose_r2: Floats | float, outcome_r2: Floats | float) -> Floats:
+    return np.asarray(np.sqrt(outcome_r2 * dose_r2 / (1 - dose_r2)))
+
+
+def _robustness(effect: float, scale: float) -> float:
+    """The share R with R² / (1 − R) = (effect / scale)²."""
+    return float(2 * effect / (effect + np.hypot(effect, 2 * scale))) if effect else 0.0

@@ -1,0 +1,38 @@
+"""Numbers and doses as they appear in sentences."""
+
+import numpy as np
+
+from doselab.models.arrays import Floats, Mask
+
+MAX_RANGES = 4
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To `digits` significant figures or to the unit, without an exponent unless it is extreme."""
+    if not np.isfinite(value):
+        return "n/a"
+    if value == 0 or not 1e-5 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    decimals = max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def label_of(covariate: str, level: str) -> str:
+    return f"{covariate} = {level}" if level else covariate
+
+
+def runs_of(marked: Mask) -> list[tuple[int, int]]:
+    """The start, and one past the end, of each run of marked positions."""
+    changes = np.flatnonzero(np.diff(np.concatenate([[False], marked, [False]])))
+    return [(int(start), int(stop)) for start, stop in changes.reshape(-1, 2)]
+
+
+def dose_ranges(nodes: Floats, atoms: int, marked: Mask) -> str:
+    """The marked nodes in words, such as "0, or 25 to 40". The last `atoms` nodes are atoms."""
+    size = len(nodes) - atoms
+    ranges = [(nodes[start], nodes[stop - 1]) for start, stop in runs_of(marked[:size])]
+    ranges = sorted([*ranges, *((atom, atom) for atom in nodes[size:][marked[size:]])])
+    if len(ranges) > MAX_RANGES:
+        return f"in {len(ranges)} stretches from {number(ranges[0][0])} to {number(ranges[-1][1])}"
+    return ", or ".join(" to ".join(dict.fromkeys(map(number, ends))) for ends in ranges)
