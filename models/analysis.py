@@ -71,7 +71,7 @@ class Analysis:
         return Problem(
             sample=self.sample,
             density=density,
-            nodes=make_nodes(self.sample, self.settings.doses),
+            nodes=make_nodes(self.sample),
             seed=self.settings.seed,
             population=self.population,
             validation=self.validation,

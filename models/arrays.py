@@ -36,6 +36,11 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
+def capped(ratios: Floats) -> Floats:
+    """Density ratios cut off at √n (Ionides 2008): no row can take over, and the bias vanishes as n grows."""
+    return np.asarray(np.minimum(ratios, np.sqrt(len(ratios))))
+
+
 def child_seed(seed: int, *labels: int | str) -> int:
     """A seed of its own for the stage or member that `labels` name."""
     keys = [label if isinstance(label, int) else int.from_bytes(label.encode()) for label in labels]

@@ -38,7 +38,7 @@ def _is_heavy(sample: Sample, dose: float) -> bool:
     return bool(sample.weights[rows].sum() >= ATOM_SHARE * len(sample) and np.ptp(sample.clusters[rows]) > 0)
 
 
-def make_nodes(sample: Sample, requested: Sequence[float] | None = None) -> Floats:
+def make_nodes(sample: Sample) -> Floats:
     """The grid, spaced half by distance and half by rows, followed by the atoms."""
     doses, weights = sample.dose[~sample.on_atom], sample.weights[~sample.on_atom]
     distinct = np.unique(doses)
@@ -47,8 +47,7 @@ def make_nodes(sample: Sample, requested: Sequence[float] | None = None) -> Floa
     marks = np.unique([low, *weighted_quantile(doses, levels, weights), high])
     position = (marks - low) / (high - low) + np.linspace(0, 1, len(marks))
     grid = np.interp(np.linspace(0, 2, GRID_SIZE), position, marks)
-    exact = np.array([low, high, *(requested or ()), *(distinct if len(distinct) <= FEW_DOSES else ())])
-    exact = exact[(exact >= low) & (exact <= high) & ~np.isin(exact, sample.atoms)]
+    exact = distinct if len(distinct) <= FEW_DOSES else distinct[[0, -1]]
     gap = 1e-7 * (high - low)
     apart = np.abs(grid[:, None] - np.concatenate([exact, sample.atoms])).min(axis=1) > gap
     return np.concatenate([np.union1d(grid[apart], exact), sample.atoms])

@@ -88,6 +88,9 @@ class Sample:
             clusters=self.clusters[rows],
         )
 
+    def without_covariates(self) -> Self:
+        return replace(self, covariates=self.covariates[:, :0], columns=())
+
     def at_most(self, rows: int, seed: int) -> Self:
         """This sample, or a random `rows` of it."""
         if len(self) <= rows:

@@ -25,7 +25,7 @@ class Settings(Options):
     density: str = "auto"
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by estimator or density name
     atoms: Literal["auto"] | tuple[float, ...] | None = "auto"
-    doses: tuple[float, ...] | None = None  # doses to report; they become nodes of the curve
+    doses: tuple[float, ...] | None = None  # the doses to report; by default every node of the curve
     intervals: bool = True
     resamples: Annotated[int, Field(ge=20)] = 200
     trim: Trim | None = None

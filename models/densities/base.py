@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from doselab.models.arrays import Floats
 from doselab.models.options import Options
 from doselab.models.sample import Sample
 from doselab.models.tuning import Search
+
+MARGINAL_ROWS = 5_000
 
 
 class FittedDensity(ABC):
@@ -29,6 +33,19 @@ class FittedDensity(ABC):
     @abstractmethod
     def refit(self, sample: Sample) -> "FittedDensity":
         """A new fit to a fold or a resample, with the tuned settings held fixed."""
+
+    def marginal(self, sample: Sample) -> Floats:
+        """f(tᵢ), the density of each training row's dose with the covariates averaged out."""
+        smooth = sample.dose[~sample.on_atom]
+        if not len(smooth):
+            smooth = sample.dose
+        grid = np.union1d(np.quantile(smooth, np.linspace(0, 1, 65)), np.linspace(smooth.min(), smooth.max(), 65))
+        grid, rows = grid[~np.isin(grid, sample.atoms)], sample.at_most(MARGINAL_ROWS, 0)
+        average = rows.weights @ self.matrix(np.concatenate([grid, sample.atoms]), rows) / len(rows)
+        values = np.interp(sample.dose, grid, average[: len(grid)]) if len(grid) else np.empty(len(sample))
+        for atom, mass in zip(sample.atoms, average[len(grid) :], strict=True):
+            values[sample.dose == atom] = mass
+        return values
 
 
 class Density(Options, ABC):

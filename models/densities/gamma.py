@@ -1,0 +1,57 @@
+"""The gamma density with a log link, for positive and skewed doses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, gammainc, gammaln
+
+from doselab.models.arrays import Floats
+from doselab.models.densities.hurdle import FLOOR, Parametric, SmoothPart
+from doselab.models.densities.likelihood import maximise
+from doselab.models.densities.normal import above_origin, least_squares_start, origin
+from doselab.models.densities.predictors import Predictors
+from doselab.models.sample import Sample
+
+
+class Gamma(Parametric):
+    """T − t₀ | X is gamma with mean exp(β·X), where t₀ is the atom at the lowest dose, or else zero.
+
+    Under an atom at the highest dose it is scaled to the range below that atom.
+    """
+
+    def transform(self, doses: Floats, limits: tuple[float, float]) -> Floats:
+        return np.log(above_origin(doses, limits, "gamma"))
+
+    def fit_smooth(self, rows: Sample, predictors: Predictors, limits: tuple[float, float]) -> SmoothPart:
+        matrix, log_dose = predictors(rows), self.transform(rows.dose, limits)
+
+        def likelihood(log_mean: Floats, log_shape: float) -> tuple[Floats, Floats, Floats]:
+            shape, log_ratio = np.exp(log_shape), log_dose - log_mean
+            ratio = np.exp(log_ratio)
+            value = shape * (log_shape + log_ratio - ratio)
+            return value - gammaln(shape), shape * (ratio - 1), value + shape * (1 - digamma(shape))
+
+        start = least_squares_start(predictors, matrix, log_dose, rows.weights)
+        start[-1] *= -2
+        point = maximise(likelihood, matrix, rows.weights, predictors.penalties * np.exp(start[-1]), start)
+        shape = np.exp(point[-1]) / predictors.inflation**2
+        return _GammaPart(predictors, limits, point[:-1], shape, (log_dose.min() - 5, log_dose.max() + 5))
+
+
+@dataclass(frozen=True, eq=False)
+class _GammaPart:
+    predictors: Predictors
+    limits: tuple[float, float]
+    coefficients: Floats
+    shape: float
+    log_mean_range: tuple[float, float]  # an outlying covariate must not overflow the mean
+
+    def __call__(self, doses: Floats, rows: Sample) -> Floats:
+        start, width = origin(self.limits), self.limits[1] - origin(self.limits)
+        inside = (doses > start) & (doses < self.limits[1])
+        above = np.where(inside, doses - start, 1.0)
+        log_mean = np.clip(self.predictors(rows) @ self.coefficients, *self.log_mean_range)
+        rate = self.shape * np.exp(-log_mean)[:, None]
+        total = gammaln(self.shape) + np.log(np.maximum(gammainc(self.shape, rate * width), FLOOR))
+        power = np.where(inside, (self.shape - 1) * np.log(above), -np.inf)
+        return np.asarray(np.exp(self.shape * np.log(rate) - total + power - rate * above))

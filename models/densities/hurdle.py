@@ -1,0 +1,123 @@
+"""A density in two parts: whether the dose sits on an atom, and where it lies when it does not."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from doselab.models.arrays import Floats
+from doselab.models.densities.base import Density, FittedDensity
+from doselab.models.densities.likelihood import maximise
+from doselab.models.densities.predictors import Predictors
+from doselab.models.errors import InputError
+from doselab.models.sample import Sample
+
+FLOOR = 1e-100  # no GPS is zero, and its square still fits in a float
+MIN_SMOOTH_ROWS = 5
+
+
+class SmoothPart(Protocol):
+    def __call__(self, doses: Floats, rows: Sample) -> Floats:
+        """The density off the atoms. `doses` is a column, one for each row, or a line shared by all."""
+
+
+class Chance(Protocol):
+    def __call__(self, rows: Sample) -> Floats:
+        """The probability of one atom among the rows that are on none of the earlier ones."""
+
+
+class TwoPartDensity(FittedDensity):
+    atoms: tuple[float, ...]
+    chances: tuple[Chance, ...]
+    smooth: SmoothPart
+
+    def at(self, rows: Sample) -> Floats:
+        return self._evaluate(rows.dose[:, None], rows)[:, 0]
+
+    def matrix(self, doses: Floats, rows: Sample) -> Floats:
+        return self._evaluate(doses[None, :], rows)
+
+    def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
+        values, rest, masses = self.smooth(doses, rows), np.ones((len(rows), 1)), []
+        for chance in self.chances:
+            masses.append(rest * chance(rows)[:, None])
+            rest = rest - masses[-1]
+        if masses:
+            values *= rest
+        for atom, mass in zip(self.atoms, masses, strict=True):
+            np.copyto(values, mass, where=doses == atom)
+        return np.maximum(values, FLOOR, out=values)
+
+
+def boundaries(sample: Sample) -> tuple[float, float]:
+    """The range of the smooth part. An atom at either end of the doses closes that end."""
+    low, high = sample.dose.min(), sample.dose.max()
+    return low if low in sample.atoms else -np.inf, high if high in sample.atoms else np.inf
+
+
+def smooth_rows(sample: Sample) -> Sample:
+    rows = sample.take(~sample.on_atom) if sample.atoms else sample
+    if len(rows) < MIN_SMOOTH_ROWS or np.ptp(rows.dose) == 0:
+        raise InputError(f"Too few rows have {sample.roles.dose!r} off its atoms to fit a density. Use atoms=None.")
+    return rows
+
+
+class Parametric(Density, ABC):
+    """A parametric smooth part, beside a logistic model for each atom."""
+
+    @abstractmethod
+    def transform(self, doses: Floats, limits: tuple[float, float]) -> Floats:
+        """The scale on which the covariates act linearly."""
+
+    @abstractmethod
+    def fit_smooth(self, rows: Sample, predictors: Predictors, limits: tuple[float, float]) -> SmoothPart: ...
+
+    def fit(self, sample: Sample, seed: int) -> "FittedParametric":
+        rows, limits = smooth_rows(sample), boundaries(sample)
+        return FittedParametric(self, sample, Predictors.tune(rows, self.transform(rows.dose, limits)), limits)
+
+
+class FittedParametric(TwoPartDensity):
+    def __init__(self, family: Parametric, sample: Sample, predictors: Predictors, limits: tuple[float, float]):
+        self.family, self.predictors, self.limits = family, predictors, limits
+        self.name, self.atoms = type(family).__name__.lower(), sample.atoms
+        self.tuned = {"penalty": predictors.penalty}
+        self.smooth = family.fit_smooth(sample.take(~sample.on_atom) if self.atoms else sample, predictors, limits)
+        self.chances = tuple(
+            Logistic.fit(sample.take(~np.isin(sample.dose, self.atoms[:number])), atom, predictors)
+            for number, atom in enumerate(self.atoms)
+        )
+
+    def refit(self, sample: Sample) -> FittedDensity:
+        if len(np.unique(sample.dose[~sample.on_atom])) < 2:
+            return self  # a resample of very few clusters can miss the smooth part altogether
+        return FittedParametric(self.family, sample, self.predictors, self.limits)
+
+    def marginal(self, sample: Sample) -> Floats:
+        """The same family with no covariates, as stabilised weights are usually defined."""
+        bare = sample.without_covariates()
+        constant = Predictors(np.empty(0), np.empty(0), 0.0, 1.0)
+        return FittedParametric(self.family, bare, constant, self.limits).at(bare)
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic:
+    predictors: Predictors
+    coefficients: Floats
+
+    @classmethod
+    def fit(cls, sample: Sample, atom: float, predictors: Predictors) -> "Logistic":
+        sign = np.where(sample.dose == atom, 1.0, -1.0)
+
+        def likelihood(index: Floats, _: float) -> tuple[Floats, Floats, Floats]:
+            return log_expit(sign * index), sign * expit(-sign * index), np.zeros_like(index)
+
+        # A weak prior keeps the coefficients finite when a covariate separates the atom's rows.
+        penalties = np.where(predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.cluster_count, 1e-8)
+        start = np.zeros(len(penalties) + 1)
+        return cls(predictors, maximise(likelihood, predictors(sample), sample.weights, penalties, start)[:-1])
+
+    def __call__(self, rows: Sample) -> Floats:
+        return np.asarray(expit(np.clip(self.predictors(rows) @ self.coefficients, -15, 15)))

@@ -1,0 +1,85 @@
+"""A weighted regression of the outcome on the dose alone, as `ipw` and `unadjusted` end in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.interpolate import CubicSpline
+
+from doselab.models.arrays import Floats, weighted_quantile
+from doselab.models.estimators.base import Estimator, Fit
+from doselab.models.problem import Problem
+from doselab.models.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class DoseBasis:
+    """Powers of the dose, or a natural cubic spline through `knots`, and a step at each atom."""
+
+    knots: Floats
+    degree: int | None
+    atoms: tuple[float, ...]
+
+    def __call__(self, doses: Floats) -> Floats:
+        low, high = self.knots[[0, -1]]
+        if self.degree is not None:
+            smooth = np.vander((2 * doses - low - high) / (high - low), self.degree + 1, increasing=True)
+        else:
+            spline, inside = CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural"), doses.clip(low, high)
+            smooth = spline(inside) + spline(inside, 1) * (doses - inside)[:, None]
+        return np.hstack([smooth, doses[:, None] == np.array(self.atoms)])
+
+
+class DoseRegression(Estimator):
+    """`degree` is the polynomial's, or the spline's degrees of freedom beyond a constant."""
+
+    uses_population: ClassVar[bool] = False
+
+    basis: Literal["spline", "polynomial"] = "spline"
+    degree: Annotated[int, Field(ge=1, le=20)] = 4
+
+    def balancing_weights(self, problem: Problem) -> Floats | None:
+        """What multiplies each row's sampling weight."""
+        return None
+
+    def fit(self, problem: Problem) -> Fit:
+        return self._regress(problem, self._basis(problem.sample))
+
+    def refit(self, problems: Sequence[Problem], tuned: Fit) -> list[Fit]:
+        return [self._regress(problem, tuned.state) for problem in problems]
+
+    def _basis(self, sample: Sample) -> DoseBasis:
+        doses, weights = sample.dose[~sample.on_atom], sample.weights[~sample.on_atom]
+        knots = np.unique(weighted_quantile(doses, np.linspace(0.025, 0.975, self.degree + 1), weights))
+        if len(knots) < 2:
+            knots = np.array([doses.min(), doses.max()])
+        degree = min(self.degree, len(np.unique(doses)) - 1) if self.basis == "polynomial" else None
+        return DoseBasis(knots, degree, sample.atoms)
+
+    def _regress(self, problem: Problem, basis: DoseBasis) -> Fit:
+        sample, balancing = problem.sample, self.balancing_weights(problem)
+        weights = sample.weights if balancing is None else sample.weights * balancing
+        terms, level = basis(sample.dose), np.average(sample.outcome, weights=weights)
+        weighted = terms.T * weights
+        # About the mean, a term that a resample leaves without rows falls back to it and not to zero.
+        coefficients = np.linalg.lstsq(weighted @ terms, weighted @ (sample.outcome - level), rcond=1e-13)[0]
+        curve = partial(_evaluate, basis, coefficients, level)
+        tuned = {}
+        if basis.degree is not None:
+            grid = problem.nodes[: len(problem.nodes) - len(sample.atoms)]
+            powers = np.polynomial.Polynomial.fit(grid, curve(grid), basis.degree).convert().coef
+            tuned = {f"coefficient_{power}": float(value) for power, value in enumerate(powers)}
+        return Fit(
+            values=curve(problem.nodes),
+            predict=lambda rows: curve(rows.dose),
+            tuned=tuned,
+            state=basis,
+            balancing_weights=balancing,
+        )
+
+
+def _evaluate(basis: DoseBasis, coefficients: Floats, level: float, doses: Floats) -> Floats:
+    return np.asarray(level + basis(doses) @ coefficients)
