@@ -15,6 +15,7 @@ from doselab.models.densities.kde.axes import FEW_VALUES
 from doselab.models.densities.kde.loops import FAR, Points
 from doselab.models.densities.kde.smoother import KEEP_TIES, Smoother, Widths
 from doselab.models.progress import stage
+from doselab.models.sample import Sample
 from doselab.models.tuning import Search, search
 
 # Successive halving: the share of restarts still running, rows scored, reference rows, L-BFGS iterations.
@@ -26,7 +27,7 @@ SHARPEST_CATEGORY = 14.0  # other levels keep a thousandth of the weight
 PRIOR_ROWS = (0.01, 1000.0)
 TIE = 1e-5
 GENTLE = 0.1  # the precision under which the search moves linearly, so that it can reach 0 and leave it
-PENALTY = 1.0  # nats in all, for each e-fold of a covariate's precision: what noise alone tends to gain
+PENALTY = 2.0  # nats in all, for each e-fold of a covariate's precision: more than noise tends to gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Criterion:
         return float(found.fun) / 20, found.x
 
 
-def find_widths(smoother: Smoother, *, restarts: int, seed: int) -> tuple[Widths, Search]:
+def find_widths(smoother: Smoother, sample: Sample, *, restarts: int, seed: int) -> tuple[Widths, Search]:
     """Each restart is an Optuna trial. Most are pruned on subsamples, and the best finish on all references."""
     criterion, columns = Criterion.of(smoother), len(smoother.space.covariates)
     # Starts widen with the number of columns, or the product kernel would find no neighbours.
@@ -117,5 +118,5 @@ def find_widths(smoother: Smoother, *, restarts: int, seed: int) -> tuple[Widths
         return [finished.get(trial.number) for trial in trials]
 
     with threadpool_limits(1, "blas"):
-        found = search("kde", race, trials=restarts, batch=restarts, seed=seed, first=[centres])
+        found = search("kde", race, trials=restarts, batch=restarts, seed=seed, first=[centres], rows=sample)
     return criterion.widths(np.array(found.best["point"])), found

@@ -22,7 +22,7 @@ TEXTBOOK_PRIOR = 1e-15  # given bandwidths ask for the plain estimator; this onl
 BELOW_ZERO = 1e-6  # doses that were all positive make a negative one unlikely, and not impossible
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class FittedKde(FittedDensity):
     family: Kde
     seed: int
@@ -41,7 +41,7 @@ class FittedKde(FittedDensity):
         smoother = Smoother(space, _references(space, kept), family.kernel == "gaussian")
         names = [sample.roles.dose, *(column.name for column in sample.columns)]
         if family.bandwidths is None:
-            widths, found = find_widths(smoother, restarts=family.restarts, seed=seed)
+            widths, found = find_widths(smoother, kept, restarts=family.restarts, seed=seed)
             searches = [found]
         else:
             widths, searches = _from_bandwidths(space, names, family.bandwidths), []

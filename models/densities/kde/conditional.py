@@ -1,0 +1,172 @@
+"""The kernel density as an object of its own, for arrays and data frames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from doselab.models.arrays import Floats
+from doselab.models.densities.kde.family import Kde, Kernel
+from doselab.models.errors import InputError, unknown
+from doselab.models.nodes import with_atoms
+from doselab.models.sample import Sample
+from doselab.models.settings import Settings
+from doselab.models.validation import validate, validate_population
+
+if TYPE_CHECKING:
+    from doselab.models.densities.kde.fitted import FittedKde
+
+_DEFAULTS = Kde()
+
+
+class ConditionalKDE:
+    """The density of a dose t given covariates x, from product kernels with a bandwidth for each column.
+
+        r(t, x) = (Σ wⱼ K(x, xⱼ) L(t, tⱼ) + ε g(t)) / (Σ wⱼ K(x, xⱼ) + ε)
+
+    The bandwidths and ε, the weight of a broad density g, maximise the leave-out likelihood over `restarts`
+    starts. At an atom r is a probability. `bandwidths` (the dose's, then each covariate's) skips the search and
+    gives the plain estimator. A bandwidth is the kernel's standard deviation; a category's is the weight of
+    its other levels. `transform` straightens skewed columns, and at most `max_rows` rows carry a kernel.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: Kernel = _DEFAULTS.kernel,
+        restarts: int = _DEFAULTS.restarts,
+        seed: int = 0,
+        atoms: Literal["auto"] | Sequence[float] | None = "auto",
+        bandwidths: Sequence[float] | None = None,
+        transform: bool = _DEFAULTS.transform,
+        max_rows: int = _DEFAULTS.max_rows,
+    ) -> None:
+        self._family = Kde(
+            kernel=kernel, restarts=restarts, bandwidths=bandwidths, transform=transform, max_rows=max_rows
+        )
+        self._settings = Settings(atoms=atoms, seed=seed)
+        self._state: tuple[FittedKde, Sample, list[str]] | None = None
+
+    def as_density(self) -> Kde:
+        """The same settings as a density of `DoseResponse`, which brings its own seed and atoms."""
+        return self._family
+
+    def fit(
+        self,
+        X: ArrayLike | pd.DataFrame,
+        t: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        categorical: Sequence[str | int] | None = None,
+    ) -> Self:
+        """Rows pair up by position. `categorical` holds a frame's column labels, or an array's positions."""
+        from doselab.models.densities.kde.fitted import FittedKde
+
+        frame = _as_frame(X)
+        names, roles = list(frame.columns), {}
+        for role, values in {"t": t, "sample_weight": sample_weight, "cluster": cluster}.items():
+            if values is not None or role == "t":
+                roles[role] = role
+                while roles[role] in names:
+                    roles[role] += "_"
+                frame[roles[role]] = _one_per_row(role, values, len(frame))
+        sample = validate(
+            frame,
+            dose=roles["t"],
+            outcome=None,
+            covariates=names,
+            weights=roles.get("sample_weight"),
+            cluster=roles.get("cluster"),
+            categorical=_names_of(categorical, names, by_position=not isinstance(X, pd.DataFrame)),
+        )
+        sample = with_atoms(sample, self._settings.atoms)
+        self._state = FittedKde.fit(self._family, sample, self._settings.seed), sample, names
+        return self
+
+    def density(self, t: ArrayLike, X: ArrayLike | pd.DataFrame) -> Floats:
+        """r(tᵢ, xᵢ) for each row, per unit of dose; a probability at an atom. One dose serves all rows."""
+        rows, doses = self._rows(X), _as_doses(t)
+        doses = _one_per_row("t", np.full(len(rows), doses) if doses.ndim == 0 else doses, len(rows))
+        return self._fitted[0].at(replace(rows, dose=doses), leave_out=False)
+
+    def matrix(self, doses: ArrayLike, X: ArrayLike | pd.DataFrame) -> Floats:
+        """r(t, xᵢ) with a line for each row of `X` and a column for each of `doses`."""
+        return self._fitted[0].matrix(_as_doses(doses).ravel(), self._rows(X), leave_out=False)
+
+    def leave_out_density(self) -> Floats:
+        """r(tᵢ, xᵢ) for the fitted rows, each from the other clusters alone: the GPS to adjust for."""
+        fitted, sample, _ = self._fitted
+        return fitted.at(sample)
+
+    @property
+    def bandwidths(self) -> pd.Series:
+        """By column, the dose first. A covariate that was smoothed away has infinity, or 1 if a category."""
+        return pd.Series(self._fitted[0].bandwidths, name="bandwidth")
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        return self._fitted[1].atoms
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """A row for each restart."""
+        return pd.DataFrame([trial for found in self._fitted[0].searches for trial in found.trials])
+
+    @property
+    def _fitted(self) -> tuple[FittedKde, Sample, list[str]]:
+        if self._state is None:
+            raise InputError("This ConditionalKDE is not fitted yet. Call fit(X, t) first.")
+        return self._state
+
+    def _rows(self, X: ArrayLike | pd.DataFrame) -> Sample:
+        (_, sample, names), frame = self._fitted, _as_frame(X)
+        if not isinstance(X, pd.DataFrame) or (names == _numbered(len(names)) and names[0] not in frame):
+            if frame.shape[1] != len(names):
+                raise InputError(f"X has {frame.shape[1]} columns, and the fit had {len(names)}.")
+            frame.columns = names
+        return validate_population(frame, sample)
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"x{number}" for number in range(count)]
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X.rename(columns=str).reset_index(drop=True)
+    if np.ndim(X) not in (1, 2):
+        raise InputError(f"X needs a line for each row and a column for each covariate, not shape {np.shape(X)}.")
+    frame = pd.DataFrame(X).infer_objects().reset_index(drop=True)
+    return frame.set_axis(_numbered(frame.shape[1]), axis=1)
+
+
+def _names_of(categorical: Sequence[str | int] | None, names: list[str], by_position: bool) -> list[str]:
+    labels = [categorical] if isinstance(categorical, str | int) else [] if categorical is None else categorical
+    chosen = [f"x{label}" if by_position and not isinstance(label, str) else str(label) for label in labels]
+    for name in chosen:
+        if name not in names:
+            raise unknown("categorical column", name, names)
+    return chosen
+
+
+def _one_per_row(name: str, values: Any, rows: int) -> Any:
+    values = np.asarray(values)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"{name} needs one value for each of the {rows:,} rows of X, not shape {values.shape}.")
+    return values.ravel()
+
+
+def _as_doses(values: ArrayLike) -> Floats:
+    try:
+        doses = np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise InputError("The doses must be numbers.") from None
+    if not np.isfinite(doses).all():
+        raise InputError(f"{np.count_nonzero(~np.isfinite(doses)):,} of the doses are missing or infinite.")
+    return doses
