@@ -40,7 +40,7 @@ def urban_niebler() -> pd.DataFrame:
     if not path.exists() or sha256(path.read_bytes()).hexdigest() != _ADS_SHA256:
         with stage("Downloading urban_niebler"):
             _download_ads(path)
-    return pd.read_csv(path, low_memory=False, float_precision="round_trip")
+    return pd.read_csv(path, low_memory=False)
 
 
 def _download_ads(path: Path) -> None:

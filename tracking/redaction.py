@@ -7,7 +7,7 @@ from urllib.parse import unquote
 MASK = "***"
 
 # Greedy up to the last "@", since people leave "@" and "/" unescaped in passwords.
-_IN_AUTHORITY = re.compile(r"(://[^\s:/@]*:)(?!\d+(?:/|\s|$))(\S+)(@)")
+_IN_AUTHORITY = re.compile(r"(://[^\s:/]*:)(?!\d+(?:/|\s|$))(\S+)(@)")
 _IN_QUERY = re.compile(
     r"((?:[?&;])[\w.-]*(?:password|passwd|pwd|secret|token|signature|sig|credential|key)=)([^\s&;'\"]+)()",
     re.I,

@@ -44,9 +44,10 @@ class Bundle:
     def read(cls, folder: Path) -> Self:
         try:
             state = json.loads((folder / MANIFEST).read_bytes())
-        except (OSError, ValueError) as error:
+            version = state["format_version"]
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{folder} holds no runs that doselab kept: {error}") from None
-        if (version := state.get("format_version")) != FORMAT_VERSION:
+        if version != FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it."
             )

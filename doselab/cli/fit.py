@@ -16,7 +16,7 @@ def fit(
     data: Annotated[
         str,
         Argument(
-            metavar="[DATA]",
+            metavar="DATA",
             help="A table's file, `sql:SELECT ...`, nhefs or urban_niebler.",
             show_default=False,
         ),

@@ -1,0 +1,207 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import doselab
+from doselab.cli import main
+from doselab.pipelines import fit_runs
+from doselab.tracking.queries import find_fits, load_assessment, load_curve
+from doselab.tracking.spool import pending_folders
+from doselab.tracking.store import connect
+
+DOSE, OUTCOME, COVARIATES = "dose (mg) $", "résultat", ["=income, net", "年齢", "x[1]"]
+FIT = ["fit", "t.csv", "--dose", DOSE, "--outcome", OUTCOME, "--covariates", ",".join(COVARIATES)]
+QUICK = [*FIT, "--density", "normal", "--resamples", "20", "--jobs", "1", "--estimator"]
+CURVE_COLUMNS = [
+    "dose",
+    "estimate",
+    "std_error",
+    "lower",
+    "upper",
+    "band_lower",
+    "band_upper",
+    "supported",
+    "overlap",
+]
+
+
+@pytest.fixture
+def table(store):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3))
+    dose = 0.5 * x[:, 0] + rng.normal(size=200)
+    frame = pd.DataFrame(x, columns=COVARIATES).assign(
+        **{DOSE: dose, OUTCOME: dose + 2 * x[:, 0] + rng.normal(size=200)}
+    )
+    frame.round(6).to_csv("t.csv", index=False)
+    return frame.round(6)
+
+
+def runs():
+    return connect().search_runs([each.experiment_id for each in connect().search_experiments()])
+
+
+def artifact(run_id, name=""):
+    return Path(connect().download_artifacts(run_id, name))
+
+
+def test_siblings_are_recorded_written_out_registered_and_rerun(table, capsys):
+    extra = ["--doses", "-1,0,99", "--seed", "7", "--out", "out", "--experiment", "e", "--register", "m"]
+    assert main([*QUICK, "gbm,unadjusted", *extra]) == 0
+    curves, summary = pd.read_csv("out/curve.csv"), pd.read_csv("out/summary.csv")
+    assert list(curves) == [*CURVE_COLUMNS, "estimator"]
+    assert curves["dose"].tolist() == [-1, 0, 99] * 2
+    assert curves["supported"].tolist() == [True, True, False] * 2
+    assert "résultat" in Path("out/report.html").read_text()
+
+    fits = {fit.estimator: fit for fit in find_fits(experiment="e")}
+    assert dict(zip(summary["estimator"], summary["run_id"], strict=True)) == {
+        name: fits[name].id for name in fits
+    }
+    [parent] = {fit.tags["mlflow.parentRunId"] for fit in fits.values()}
+    assert {fit.id for fit in find_fits(run_ids=[parent])} == set(summary["run_id"])
+    best = summary["run_id"][summary["curve_risk"].idxmin()]
+    assert connect().get_model_version("m", "1").run_id == best
+    assert "models:/m/1" in capsys.readouterr().out
+
+    gbm = fits["gbm"]
+    assert {
+        "test_mse",
+        "curve_risk",
+        "gps_log_likelihood",
+        "balance_after",
+        "effective_sample_size",
+        "fit_seconds",
+    } <= set(gbm.metrics)
+    assert (gbm.params["fit.seed"], json.loads(gbm.params["data.covariates"])) == ("7", COVARIATES)
+    assert any(key.startswith("tuned.gbm.") for key in gbm.params)
+    assert gbm.block_losses == list(load_assessment(gbm.id).block_losses)
+    history = sorted(connect().get_metric_history(gbm.id, "curve"), key=lambda point: point.step)
+    assert [point.value for point in history] == load_curve(gbm.id).curve()["estimate"].tolist()
+    files = {path.name for path in artifact(gbm.id).iterdir()}
+    assert {"curve.csv", "curve.png", "config.yaml", "trials.csv", "report.html", "diagnostics"} <= files
+
+    Path("elsewhere").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir("elsewhere")
+        assert (
+            main(["fit", "--config", str(artifact(gbm.id, "config.yaml")), "--jobs", "1", "--out", "."]) == 0
+        )
+    pd.testing.assert_frame_equal(pd.read_csv("elsewhere/curve.csv"), curves[:3], check_exact=True)
+
+
+def test_python_records_the_same_run_as_the_command_line(table):
+    assert main([*QUICK, "linear"]) == 0
+    model = doselab.DoseResponse(estimator="linear", density="normal", resamples=20, jobs=1)
+    doselab.record(model.fit(table, dose=DOSE, outcome=OUTCOME, covariates=COVARIATES))
+    python, command = find_fits()
+    assert python.params == command.params | {"data.name": "DataFrame"}
+    assert python.metrics == pytest.approx(command.metrics | {"fit_seconds": python.metrics["fit_seconds"]})
+    assert python.tags.keys() == command.tags.keys()
+
+    # No artifact holds a row: the outcomes' six decimals would give them away.
+    texts = " ".join(
+        path.read_text() for path in Path("mlruns").rglob("*.*") if path.suffix != ".png" and path.is_file()
+    )
+    assert sum(f"{value:.6f}" in texts for value in table[OUTCOME]) <= 3
+
+
+def test_the_demo_config_gives_the_books_coefficients(store):
+    flags = ["--estimator", "ipw", "--no-intervals", "--doses", "-10,0,10", "--out", "."]
+    assert main(["fit", "--config", "nhefs", *flags]) == 0
+    curve = pd.read_csv("curve.csv")
+    assert np.polyfit(curve["dose"], curve["estimate"], 2).round(5).tolist() == [0.00269, -0.10899, 2.00452]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--outcome", "resultats"], "resultats"),
+        (["--dose", "same"], "same"),
+        (["--estimator", "gmb"], "Did you mean 'gbm'"),
+        (["--option", "ipw.degre=2"], "Did you mean 'degree'"),
+        (["--option", "degree=2"], "ipw.degree=2"),
+        (["--set", "sead=1"], "Did you mean 'seed'"),
+        (["--doses", "1;2"], "--doses"),
+        (["--wieghts", "w"], "--weights"),
+        (["--density", "lognormal"], "lognormal"),
+        (["--out", "t.csv"], "Cannot write"),
+        (["--register", "a/b"], "a/b"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause_and_leaves_no_run_running(table, capsys, flags, message):
+    table.assign(same=1.0).to_csv("t.csv", index=False)
+    assert main([*QUICK, "linear", *flags]) == 2
+    out, err = capsys.readouterr()
+    assert message in err
+    assert "Traceback" not in err
+    assert not out
+    assert all(run.info.status == "FAILED" for run in runs())
+
+
+def test_a_mistake_under_mlflow_run_is_written_on_its_run(table, monkeypatch):
+    monkeypatch.setenv("MLFLOW_RUN_ID", connect().create_run("0").info.run_id)
+    assert main([*QUICK, "gmb"]) == 2
+    [run] = runs()
+    assert run.info.status == "FAILED"
+    assert "gmb" in run.data.tags["doselab.cause"]
+
+
+def test_out_never_overwrites_the_data(table):
+    before = Path("t.csv").rename("curve.csv").read_bytes()
+    assert main(["fit", "curve.csv", *QUICK[2:], "linear", "--out", "."]) == 2
+    assert Path("curve.csv").read_bytes() == before
+
+
+def during_diagnostics(monkeypatch, action):
+    assess = fit_runs.assess
+    monkeypatch.setattr(fit_runs, "assess", lambda result: (action(), assess(result))[1])
+
+
+def test_ctrl_c_during_the_diagnostics_keeps_the_curve(table, monkeypatch):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    during_diagnostics(monkeypatch, interrupt)
+    assert main([*QUICK, "linear"]) == 130
+    [run] = runs()
+    assert run.info.status == "KILLED"
+    assert np.isfinite(load_curve(run.info.run_id).estimates).all()
+
+
+def test_losing_both_the_folder_and_the_store_loses_no_result(table, monkeypatch, capsys):
+    def break_both():
+        Path("out").rmdir()
+        Path("out").touch()
+        Path("mlruns").touch()
+
+    during_diagnostics(monkeypatch, break_both)
+    assert main([*QUICK, "linear", "--out", "out"]) == 1
+    out, err = capsys.readouterr()
+    assert "estimate" in out
+    assert "Cannot write in out" in err
+    assert "doselab upload" in err
+
+    Path("mlruns").unlink()
+    assert main(["upload"]) == 0
+    [fit] = find_fits()
+    assert len(connect().search_logged_models([fit.experiment_id])) == 1
+    assert len(connect().get_run(fit.id).inputs.dataset_inputs) == 1
+    assert not pending_folders()
+
+
+def test_help_imports_nothing_heavy_and_ignores_the_users_packages(tmp_path):
+    for name in ("models", "pipelines", "tracking", "configs"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("raise SystemExit('the wrong package')")
+    command = [sys.executable, "-X", "importtime", "-m", "doselab", "fit", "--help"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "--covariates" in done.stdout
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "pydantic", "mlflow", "rich"}

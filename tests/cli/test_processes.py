@@ -1,0 +1,120 @@
+"""The command line in real processes: MLproject, signals, and fits that start together."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from time import sleep
+
+import pytest
+import typer
+from mlflow.projects._project_spec import load_project
+
+from doselab.cli import main, make_app
+from doselab.models.estimators import ESTIMATORS
+from doselab.pipelines.datasets import nhefs
+from doselab.tracking.queries import find_fits
+from doselab.tracking.store import connect
+
+ROOT = Path(__file__).parents[2]
+FIT = [sys.executable, "-m", "doselab", "fit", "--config", "nhefs", "--estimator", "linear", "--jobs", "1"]
+ODD = {
+    "smkintensity82_71": "-dose $(x) {y}",
+    "wt82_71": 'l\'été "kg"',
+    "age": "age, years",
+    "wt71": "体重 [kg]",
+}
+ROLES = {
+    "dose": ODD["smkintensity82_71"],
+    "outcome": ODD["wt82_71"],
+    "covariates": "age, years,体重 [kg],sex",
+}
+
+
+@pytest.mark.parametrize(
+    "name", [*ESTIMATORS, "main", "config", "urban_niebler", "simulate", "compare", "promote"]
+)
+def test_each_entry_point_is_a_command_that_parses(name):
+    entry = load_project(str(ROOT)).get_entry_point(name)
+    required = [key for key, parameter in entry.parameters.items() if parameter.default is None]
+    words = shlex.split(entry.compute_command({key: ROLES.get(key, __file__) for key in required}, None))
+    assert words[:3] == ["python", "-m", "doselab"]
+    parsed = typer.main.get_command(make_app()).commands[words[3]].make_context(words[3], words[4:]).params
+    if name in ESTIMATORS:
+        assert (list(parsed["estimator"]), parsed["dose"], parsed["outcome"]) == (
+            [name],
+            ROLES["dose"],
+            ROLES["outcome"],
+        )
+
+
+def mlflow_run(entry, **parameters):
+    nhefs().rename(columns=ODD).to_csv("my table.csv", index=False)
+    given = {"data": "my table.csv", "density": "normal", "resamples": 20, "jobs": 1} | ROLES | parameters
+    command = [sys.executable, "-m", "mlflow", "run", str(ROOT), "-e", entry, "--env-manager", "local"]
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(
+        [*command, *(f"-P{key}={value}" for key, value in given.items())], env=os.environ | path, check=True
+    )
+
+
+@pytest.mark.slow
+def test_an_estimators_entry_point_is_the_run_itself(store):
+    mlflow_run("linear", intervals="false")
+    [run] = connect().search_runs(["0"])
+    [fit] = find_fits()
+    assert (fit.id, run.data.tags["mlflow.project.entryPoint"]) == (run.info.run_id, "linear")
+    assert (fit.params["data.dose"], fit.params["data.outcome"]) == (ROLES["dose"], ROLES["outcome"])
+    assert fit.params["fit.intervals"] == "false"
+
+
+@pytest.mark.slow
+def test_main_fits_compares_and_registers_under_one_parent(store):
+    mlflow_run("main", estimators="linear,ipw")
+    fits = find_fits()
+    assert len(connect().search_runs(["0"])) == 3
+    [parent] = {fit.tags["mlflow.parentRunId"] for fit in fits}
+    assert connect().get_run(parent).data.tags["mlflow.project.entryPoint"] == "main"
+    best = min(fits, key=lambda fit: fit.metrics["curve_risk"])
+    assert connect().get_model_version("dose-response", "1").run_id == best.id
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sent", "cause"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")])
+def test_a_signal_ends_the_run_as_killed(store, sent, cause):
+    def allow_ctrl_c():  # a shell starts background jobs with it ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [*FIT, "--resamples", "50000", "--set", "experiment=Default"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_ctrl_c) as process:
+        while process.poll() is None and not any(run.data.params for run in connect().search_runs(["0"])):
+            sleep(0.2)
+        process.send_signal(sent)
+        assert "Traceback" not in process.communicate()[1]
+    [run] = connect().search_runs(["0"])
+    assert (process.returncode, run.info.status, run.data.tags["doselab.cause"]) == (
+        128 + sent,
+        "KILLED",
+        cause,
+    )
+
+
+@pytest.mark.slow
+def test_eight_fits_at_once_on_a_new_store_all_arrive(store):
+    Path("mlflow.db").unlink()
+    flags = ["--no-intervals", "--register", "m", "--seed"]
+    processes = [subprocess.Popen([*FIT, *flags, str(seed)]) for seed in range(8)]
+    assert [process.wait() for process in processes] == [0] * 8
+    assert sorted(fit.params["fit.seed"] for fit in find_fits(experiment="nhefs")) == list("01234567")
+    assert len(connect().search_model_versions()) == 8
+
+
+@pytest.mark.slow
+def test_the_demo_compares_every_estimator_and_says_how_to_see_them(store, capsys):
+    assert main(["demo"]) == 0
+    fits, out = find_fits(experiment="nhefs"), capsys.readouterr().out
+    assert {fit.estimator for fit in fits} == set(ESTIMATORS)
+    assert all(fit.id in out for fit in fits)
+    assert "doselab server" in out
