@@ -71,9 +71,13 @@ def search(
 
 
 def _finished(study: Study) -> list[FrozenTrial]:
-    """Nobody waits for a running trial: its machine may be gone."""
-    trials = study.get_trials(deepcopy=False)
-    return [trial for trial in trials if trial.state.is_finished() and _ABANDONED not in trial.user_attrs]
+    """The trials that count. Nobody waits for a running one, since its machine may be gone."""
+    distinct: dict[object, FrozenTrial] = {}
+    for trial in study.get_trials(deepcopy=False):
+        if trial.state.is_finished() and _ABANDONED not in trial.user_attrs:
+            # Two machines may each have queued the same first trial.
+            distinct.setdefault(trial.user_attrs.get(_START, f"drawn {trial.number}"), trial)
+    return list(distinct.values())
 
 
 def _enqueue_missing(study: Study, starts: list[dict[str, Any]]) -> None:
@@ -99,7 +103,9 @@ def _run_batch(study: Study, objective: Objective, size: int, budget: int, seed:
     pending = list(asked)
     try:
         losses = list(zip(asked, objective(asked), strict=True))
-        for trial, loss in losses[: max(budget - len(_finished(study)), 0)]:
+        for trial, loss in losses:
+            if len(_finished(study)) >= budget:
+                break
             pending.remove(trial)
             if loss is None:
                 study.tell(trial, state=TrialState.PRUNED)

@@ -96,7 +96,7 @@ def roll_back(name: str, *, alias: str = "champion", reason: str | None = None) 
     while earlier:
         version = registry.find_version(name, earlier.pop())  # None once deleted
         if version and version.number != holder.number:
-            record = f"Rolled back from version {holder.number} to version {version.number}. {reason or ''}".strip()
+            record = f"Rolled back from version {holder.number} to {version.number}. {reason or ''}".strip()
             registry.move_alias(version, alias, reason=record, predecessors=earlier)
             registry.note(holder, alias, record, rolled_back="true")
             return Promotion(version, holder, record)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from doselab.models import shared_studies
@@ -33,15 +32,18 @@ def shared_tuning(data: Sample, settings: Settings) -> Iterator[None]:
     from optuna.exceptions import StorageInternalError
     from sqlalchemy.exc import OperationalError
 
+    from doselab.tracking.provenance import code_digest
+
     url = database_url(address, VARIABLE)
     storage = _open(url)
-    scope = shared_studies.digest(data, settings.model_dump(mode="json"), _code())
+    releases = [version(library).partition("+")[0] for library in _LIBRARIES]
+    scope = shared_studies.digest(data, settings.model_dump(mode="json"), code_digest(), releases)
     try:
         with shared_studies.sharing(shared_studies.SharedStudies(storage, scope)):
             yield
     except (OperationalError, StorageInternalError):
         raise DoselabError(
-            f"Lost the Optuna storage at {url}. It keeps the finished trials: run the same fit again to resume."
+            f"Lost the Optuna storage at {url}. Its finished trials are kept: run the fit again to resume."
         ) from None
     finally:
         storage.engine.dispose()
@@ -71,10 +73,3 @@ def _open(url: URL) -> RDBStorage:
             database.execute(text(f"CREATE SCHEMA {SCHEMA}"))
         database.commit()
         return storage(options=f"-csearch_path={SCHEMA}")
-
-
-def _code() -> list[str]:
-    """The statistics' source and the libraries' releases. A version number would miss an edited checkout."""
-    sources = sorted(Path(shared_studies.__file__).parent.rglob("*.py"))
-    releases = [version(library).partition("+")[0] for library in _LIBRARIES]
-    return [source.read_text(encoding="utf-8") for source in sources] + releases

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from getpass import getuser
 from typing import Self
 
-from mlflow.entities import LoggedModelStatus
+from mlflow.entities import LoggedModel, LoggedModelStatus
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
@@ -82,12 +82,8 @@ def add_version(name: str, fit: FitRun) -> Version:
     """The version of `name` that holds this fit's model, made if there is none."""
     if existing := version_of(name, fit):
         return existing
-    client = connect()
+    client, model = connect(), whole_model(fit.id)
     with store_errors():
-        model = find_model(client, client.get_run(fit.id))
-        whole = model and model.status == LoggedModelStatus.READY
-        if not (model and whole and client.list_logged_model_artifacts(model.model_id)):
-            raise InputError(f"The model of the run {fit.id} is missing, or its files are. Fit it again.")
         try:
             if _registered(name) is None:
                 client.create_registered_model(name)
@@ -98,6 +94,22 @@ def add_version(name: str, fit: FitRun) -> Version:
         return Version.of(
             client.create_model_version(name, model.model_uri, fit.id, tags, model_id=model.model_id)
         )
+
+
+def whole_model(run_id: str) -> LoggedModel:
+    """The run's model, which is known to have its files."""
+    client = connect()
+    with store_errors():
+        model = find_model(client, client.get_run(run_id))
+        if (
+            model
+            and model.status == LoggedModelStatus.READY
+            and client.list_logged_model_artifacts(model.model_id)
+        ):
+            return model
+    raise InputError(
+        f"The model of the run {run_id} is missing, or its files are. Restore them, or fit it again."
+    )
 
 
 def version_of(name: str, fit: FitRun) -> Version | None:
@@ -143,6 +155,8 @@ def holder(name: str, alias: str) -> Version | None:
 
 def move_alias(version: Version, alias: str, *, reason: str, predecessors: list[int]) -> None:
     """Point `alias` at `version`. The record comes first, so that no alias ever moves without one."""
+    if version.question:  # a version registered by other means is its owner's affair
+        whole_model(version.run_id)
     note(version, alias, reason, reason=reason, predecessors=json.dumps(predecessors), rolled_back="false")
     with store_errors():
         connect().set_registered_model_alias(version.name, alias, str(version.number))

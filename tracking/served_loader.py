@@ -79,7 +79,7 @@ def _refuse(column: pd.Series, wrong: Any, fault: str) -> None:
 
 
 def _nullable(values: Any) -> Any:
-    """MLflow writes NaN, which is not JSON, for a gap in a plain column, and null for one in a nullable column."""
+    """MLflow writes a gap as null in a nullable column. In a plain one it writes NaN, which is not JSON."""
     missing = np.isnan(values)
     return pd.arrays.FloatingArray(values, missing) if missing.any() else values
 

@@ -25,7 +25,7 @@ _REQUIREMENTS = ("mlflow", "numpy", "pandas")
 
 
 def log_model(client: MlflowClient, run_id: str, curve: Curve) -> str:
-    """Log `curve` as the run's model, and return the model's id. A second call finishes what the first began."""
+    """Log `curve` as the run's model, and return its id. A second call finishes what the first began."""
     from mlflow.entities import LoggedModelOutput, LoggedModelStatus
 
     run = client.get_run(run_id)

@@ -79,7 +79,7 @@ def _check_port(settings: ServerSettings) -> None:
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise InputError(
-            f"Cannot listen on {settings.host}, port {settings.port}: {cause}. Choose another --port or --host."
+            f"Cannot listen on {settings.host}, port {settings.port}: {cause}. Try another --port or --host."
         ) from None
 
 
@@ -121,7 +121,7 @@ def _inspect_store(settings: ServerSettings) -> str:
 
 
 def _set_environment(settings: ServerSettings) -> str:
-    """Return the store's address. Its password goes to the driver apart, so that MLflow cannot log or save it."""
+    """Return the store's address. The driver gets the password apart, so MLflow cannot log or save it."""
     if not is_sqlite(settings.store) and settings.store.password:
         os.environ["PGPASSWORD"] = settings.store.password
     address = settings.store._replace(password=None).render_as_string()
@@ -151,4 +151,5 @@ def _when_ready(url: str, stopped: Event, then: Callable[[], None]) -> None:
         while not stopped.wait(0.2):
             with suppress(requests.RequestException):
                 if session.get(f"{url}/health", timeout=5).ok:
-                    return then()
+                    then()
+                    return
