@@ -1,5 +1,6 @@
 """Figures of curves. They use no pyplot and no global state, and draw users' text literally."""
 
+import warnings
 from collections.abc import Mapping
 from io import BytesIO
 from itertools import cycle
@@ -7,11 +8,14 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from mpl_toolkits.axes_grid1 import make_axes_locatable
 
-from doselab.models.arrays import Floats, Mask
+from doselab.models.arrays import Floats
 from doselab.models.curve import LOW_OVERLAP, Curve
+from doselab.models.wording import runs_of
 
 COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
 GREY, AMBER = "#8a929c", "#f0b429"
@@ -46,26 +50,25 @@ def plot_curves(curves: Mapping[str, Curve], axes: Axes | None = None) -> Figure
 
 
 def png(figure: Figure, dpi: int = 150) -> bytes:
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
-    return buffer.getvalue()
+    return _saved(figure, format="png", dpi=dpi, metadata={"Software": None})
 
 
-def new_figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+def svg(figure: Figure) -> bytes:
+    """Its text stays text, so a browser draws scripts that matplotlib's own font lacks."""
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "doselab"}):
+        return _saved(figure, format="svg", metadata={"Creator": None, "Date": None})
 
 
-def tidy(axes: Axes) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color="#e3e6ea", linewidth=0.6)
-    axes.set_axisbelow(True)
+def _saved(figure: Figure, **options: Any) -> bytes:
+    with BytesIO() as buffer, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(buffer, **options)
+        return buffer.getvalue()
 
 
-def stretches(grid: Floats, marked: Mask) -> list[tuple[float, float]]:
-    """The dose ranges that runs of marked nodes stand for. Each reaches halfway to its neighbours."""
-    edges = _cell_edges(grid)
-    changes = np.flatnonzero(np.diff(np.concatenate([[False], marked, [False]])))
-    return [(float(edges[start]), float(edges[stop])) for start, stop in changes.reshape(-1, 2)]
+def _label(text: str, width: int) -> str:
+    """Wrapped, and without the control characters that an SVG cannot hold."""
+    return fill("".join(c if c.isprintable() else " " for c in text), width, max_lines=3, placeholder="…")
 
 
 def _cell_edges(grid: Floats) -> Floats:
@@ -73,10 +76,11 @@ def _cell_edges(grid: Floats) -> Floats:
 
 
 def _panels(axes: Axes | None) -> tuple[Axes, Axes]:
-    main = axes or new_figure(8, 5).add_subplot()
-    # An inset shares out the space of any axes, so the user's own layout stays as it is.
-    strip = main.inset_axes((0, -0.19, 1, 0.16), sharex=main)
-    return main, strip
+    if axes is None:
+        main, strip = Figure((8, 5), layout="constrained").subplots(2, sharex=True, height_ratios=(5.5, 1))
+        return main, strip
+    # The strip takes its room from the axes, so the user's own layout stays as it is.
+    return axes, make_axes_locatable(axes).append_axes("bottom", "18%", pad=0.12, sharex=axes)
 
 
 def _draw_line(axes: Axes, curve: Curve, colour: str, label: str | None = None) -> Any:
@@ -100,13 +104,16 @@ def _finish(main: Axes, strip: Axes, curves: list[Curve], bounds: tuple[str, str
         (~supported, GREY, "Too little data"),
         (supported & (overlap < LOW_OVERLAP), AMBER, "Low overlap: leans on the model"),
     ):
-        for number, (low, high) in enumerate(stretches(first.grid, marked)):
+        for number, ends in enumerate(runs_of(marked)):
+            low, high = _cell_edges(first.grid)[list(ends)]
             main.axvspan(low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else label)
     main.set_ylim(_vertical_range(curves, bounds))
-    main.set_ylabel(fill(f"Mean {first.outcome_name}", 45), **LITERAL)
+    main.set_ylabel(_label(f"Mean {first.outcome_name}", 45), **LITERAL)
     main.tick_params(axis="x", labelbottom=False, length=0)
     main.ticklabel_format(useOffset=False, scilimits=(-5, 7))
-    tidy(main)
+    main.spines[["top", "right"]].set_visible(False)
+    main.grid(color="#e3e6ea", linewidth=0.6)
+    main.set_axisbelow(True)
     _draw_doses(strip, first)
 
 
@@ -131,10 +138,15 @@ def _draw_doses(strip: Axes, curve: Curve) -> None:
     strip.bar(
         edges[:-1], 100 * np.diff(reached), np.diff(edges), align="edge", color=GREY, ec="white", lw=0.5
     )
-    strip.vlines(curve.atoms, 0, 100 * curve.shares[size:], color="#333333", linewidth=1.5)
-    strip.plot(curve.atoms, 100 * curve.shares[size:], "o", color="#333333", markersize=4, clip_on=False)
-    strip.set_ylim(bottom=0)
-    strip.set_xlabel(fill(curve.dose_name, 90), **LITERAL)
+    top = 130 * np.diff(reached).max()
+    for atom, share in zip(curve.atoms, curve.shares[size:], strict=True):
+        # A heavy atom is cut short and labelled, or it would flatten the bars.
+        height, side = min(100 * share, 0.9 * top), 1 if atom < curve.grid[-1] else -1
+        strip.plot([atom, atom], [0, height], "-o", color="#333333", markersize=4, markevery=[1])
+        place: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+        strip.annotate(f"{share:.0%} exactly here", (atom, 0.8 * top), (5 * side, 0), fontsize=8, **place)
+    strip.set_ylim(0, top)
+    strip.set_xlabel(_label(curve.dose_name, 90), **LITERAL)
     strip.set_ylabel("% of rows", fontsize=8)
     strip.tick_params(axis="y", labelsize=8)
     strip.spines[["top", "right"]].set_visible(False)
@@ -145,7 +157,7 @@ def _with_legend(axes: Axes, handles: list[Any], labels: list[str]) -> Figure:
     # The text goes in afterwards, because a legend hides labels that begin with an underscore.
     legend = axes.legend(handles, ["label"] * len(handles), frameon=False, fontsize=8.5, **place)
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=fill(label, 36), **LITERAL)
+        text.set(text=_label(label, 36), **LITERAL)
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure

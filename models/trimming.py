@@ -52,8 +52,8 @@ def trimmed(sample: Sample, trim: Trim, density: Density, seed: int) -> Sample:
         raise InputError(f"Trimming leaves {keep.sum():,} rows, too few or too alike for a curve. Trim less.")
     kept = sample.take(keep)
     note = (
-        f"Trimming removed {len(sample) - len(kept):,} of {len(sample):,} rows ({1 - keep.mean():.1%}), those "
-        f"with {' or '.join(reasons)}. The population changed: the curve describes only the rows kept."
+        f"Trimming removed {len(sample) - len(kept):,} of {len(sample):,} rows ({1 - keep.mean():.1%}), "
+        f"those with {' or '.join(reasons)}. The population changed: the curve describes only the rows kept."
     )
     atoms = tuple(atom for atom in sample.atoms if atom in kept.dose)
     return replace(kept, atoms=atoms, notes=(*sample.notes, note))

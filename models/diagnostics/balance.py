@@ -39,6 +39,12 @@ def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
 
 
+def worst_first(balance: pd.DataFrame) -> pd.DataFrame:
+    """The table, sorted by what is left after weighting, which it gains as the column `remaining`."""
+    remaining = np.maximum(balance["after"].abs(), balance["nonlinear_after"])
+    return balance.assign(remaining=remaining).sort_values("remaining", ascending=False, kind="stable")
+
+
 def mid_ranks(values: Floats, weights: Floats) -> Floats:
     """Each value's place between 0 and 1. Tied values share the middle of their stretch."""
     _, position = np.unique(values, return_inverse=True)
@@ -59,6 +65,8 @@ def _level_lines(
         share = np.bincount(codes, shares)
         products = np.column_stack([np.bincount(codes, shares * term) for term in terms.T])
         correlations.append(products / np.sqrt(np.maximum(share * (1 - share), 1e-12))[:, None])
-    for code in np.unique(codes):
+    present = np.unique(codes)
+    # Of two levels, each mirrors the other.
+    for code in present[1:] if len(present) == 2 else present:
         before, after = (each[code] for each in correlations)
         yield name, levels[code], before[0], after[0], np.abs(before[1:]).max(), np.abs(after[1:]).max()

@@ -6,16 +6,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from doselab.models.analysis import Analysis
+from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Mask, effective_size
 from doselab.models.curve import LOW_OVERLAP
 from doselab.models.diagnostics.assessment import Concern
-from doselab.models.diagnostics.wording import dose_ranges, label_of
+from doselab.models.diagnostics.balance import worst_first
+from doselab.models.estimators.dose_regression import DoseRegression
 from doselab.models.sample import Sample
+from doselab.models.wording import dose_ranges, label_of
 
 BALANCED = 0.1
 BADLY_BALANCED = 0.25
-CHANCE_ERRORS = 3.0  # a correlation within this many standard errors of zero may be chance
+CHANCE_ERRORS = 3.5  # a correlation within this many standard errors of zero may be chance
 POOR_OVERLAP = 0.5
 LOW_EFFECTIVE_SHARE = 0.25
 TINY_EFFECTIVE_SHARE = 0.05
@@ -25,6 +27,12 @@ MANY_DROPPED = 0.05
 TAIL_SHARE = 0.5  # of the outcome's variance, in 1% of the rows
 
 Reliance = Literal["model", "weights", "nothing"]  # what an estimator removes confounding with
+
+
+def reliance_of(result: Result) -> Reliance:
+    if not isinstance(result.estimator, DoseRegression):
+        return "model"
+    return "nothing" if result.fit.balancing_weights is None else "weights"
 
 
 def data_concerns(analysis: Analysis) -> Iterator[Concern]:
@@ -74,8 +82,9 @@ def calibration_concerns(sample: Sample, error: float) -> Iterator[Concern]:
     if error > max(MISCALIBRATED, 1.63 / np.sqrt(_independent_units(sample))):
         yield Concern(
             "miscalibrated",
-            f"The model of {sample.roles.dose} is off by up to {100 * error:.0f} percentage points on held-out "
-            "rows, so its weights and overlap are rough. Try another density, or declare a heaped dose an atom.",
+            f"The model of {sample.roles.dose} is off by up to {100 * error:.0f} percentage points on "
+            "held-out rows, so its weights and overlap are rough. Try another density, or declare a heaped "
+            "dose an atom.",
         )
 
 
@@ -83,11 +92,12 @@ def weight_concerns(
     sample: Sample, balance: pd.DataFrame, metrics: dict[str, float], reliance: Reliance
 ) -> Iterator[Concern]:
     share = metrics["effective_sample_size"] / effective_size(sample.weights)
-    remaining = np.maximum(balance["after"].abs(), balance["nonlinear_after"])
-    limit = max(BALANCED, CHANCE_ERRORS / np.sqrt(_independent_units(sample)))
-    if (count := int((remaining > limit).sum())) > 0:
-        worst = remaining.max()
-        name = label_of(*balance.loc[remaining.idxmax(), ["covariate", "level"]])
+    balance = worst_first(balance)
+    units = min(_independent_units(sample), metrics["effective_sample_size"])
+    limit = max(BALANCED, CHANCE_ERRORS / np.sqrt(units))
+    if (count := int((balance["remaining"] > limit).sum())) > 0:
+        covariate, level, worst = balance.iloc[0][["covariate", "level", "remaining"]]
+        name = label_of(covariate, level)
         others = f", as {'does 1 other' if count == 2 else f'do {count - 1} others'}" if count > 1 else ""
         finding = f"{name} goes with {sample.roles.dose} (correlation {worst:.2f}){others}"
         if reliance == "nothing":
@@ -100,10 +110,11 @@ def weight_concerns(
                 "imbalance", f"Even after weighting, {finding}. The outcome model must remove that."
             )
     if share < LOW_EFFECTIVE_SHARE:
+        heaviest = _percent(metrics["largest_weight_share"])
         yield Concern(
             "extreme_weights",
             f"Weighting leaves the information of {metrics['effective_sample_size']:,.0f} of the "
-            f"{len(sample):,} rows; the heaviest row has {_percent(metrics['largest_weight_share'])} of the weight."
+            f"{len(sample):,} rows; the heaviest row has {heaviest} of the weight."
             + (" A curve that rests on weights alone would be unstable." if reliance == "model" else ""),
             blocking=reliance == "weights" and share < TINY_EFFECTIVE_SHARE,
         )

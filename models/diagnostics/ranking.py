@@ -47,6 +47,12 @@ class Standing:
     gap_se: float = np.nan
     tied: bool = False  # with the best, or the best itself
 
+    @property
+    def verdict(self) -> str:
+        if self.rank is None:
+            return "not scored"
+        return "best" if self.rank == 1 else "tied" if self.tied else "worse"
+
 
 def rank(entries: Iterable[Entry]) -> list[Standing]:
     """Groups in the order first met, each from best to worst. Equal risks keep the order given."""

@@ -10,40 +10,34 @@ from doselab.models.diagnostics import concerns
 from doselab.models.diagnostics.assessment import Assessment, Concern
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.diagnostics.calibration import check_density
+from doselab.models.diagnostics.confounding import confounding_table
 from doselab.models.diagnostics.held_out import fold_problems, held_out
 from doselab.models.diagnostics.once import once
 from doselab.models.diagnostics.overlap import overlap_table, weights_table
 from doselab.models.diagnostics.ranking import standard_error
 from doselab.models.diagnostics.scorer import VERSION, scorer_for
-from doselab.models.diagnostics.sensitivity import confounding_table
 from doselab.models.errors import DoselabError
-from doselab.models.estimators.dose_regression import DoseRegression
 from doselab.models.progress import stage
 
 
 @once
 def assess(result: Result) -> Assessment:
     """It refits the estimator on five folds. What sibling results share is computed once."""
-    analysis, multipliers = result.analysis, result.fit.balancing_weights
-    parts = [_density_checks(analysis)]
-    if isinstance(result.estimator, DoseRegression):
-        reliance: concerns.Reliance = "nothing" if multipliers is None else "weights"
-        parts.append(
-            _weight_checks(
-                analysis, np.ones(len(analysis.sample)) if multipliers is None else multipliers, reliance
-            )
-        )
-    else:
-        parts.append(
-            _gps_weight_checks(analysis)
-            if multipliers is None
-            else _weight_checks(analysis, multipliers, "model")
-        )
-    scores = _scores(result)
-    tables = {"confounding": confounding_table(analysis)}
-    return replace(
-        _merged(replace(scores, tables=tables), *parts), block_losses=scores.block_losses, scorer=VERSION
+    analysis, multipliers, reliance = (
+        result.analysis,
+        result.fit.balancing_weights,
+        concerns.reliance_of(result),
     )
+    if reliance == "nothing":
+        multipliers = np.ones(len(analysis.sample))
+    weighting = (
+        _gps_weight_checks(analysis)
+        if multipliers is None
+        else _weight_checks(analysis, multipliers, reliance)
+    )
+    scores = replace(_scores(result), tables={"confounding": confounding_table(analysis)})
+    merged = _merged(scores, _density_checks(analysis), weighting)
+    return replace(merged, block_losses=scores.block_losses, scorer=VERSION)
 
 
 def assess_design(analysis: Analysis) -> Assessment:

@@ -1,7 +1,7 @@
 """How strong an unmeasured confounder would have to be to erase a contrast (Cinelli and Hazlett 2020).
 
-A confounder that explains a share R²_T of what the covariates leave of the dose, and R²_Y of what they and the
-dose leave of the outcome, biases a contrast by up to
+A confounder that explains a share R²_T of what the covariates leave of the dose, and R²_Y of what they and
+the dose leave of the outcome, biases a contrast by up to
 
     √(R²_Y R²_T / (1 − R²_T)) × σ_Y × |dose − baseline| / σ_T,
 
@@ -20,8 +20,8 @@ from doselab.models.diagnostics.additive import covariate_terms, dose_terms, une
 from doselab.models.diagnostics.balance import mid_ranks
 from doselab.models.diagnostics.held_out import partition
 from doselab.models.diagnostics.once import once
-from doselab.models.diagnostics.wording import number
 from doselab.models.errors import InputError
+from doselab.models.wording import number
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,7 +55,8 @@ class Sensitivity:
             name, dose_r2, outcome_r2, bias = self.covariates.iloc[0]
             text += (
                 f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
-                f"{outcome_r2:.1%} for the outcome; another like it could move the effect by {number(bias, 2)}."
+                f"{outcome_r2:.1%} for the outcome; another like it could move the effect by "
+                f"{number(bias, 2)}."
             )
         return text
 
@@ -75,7 +76,7 @@ def sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
             f"Give two different doses within those observed, {nodes.min():g} to {nodes.max():g}."
         )
     strengths = _strengths(result.analysis)
-    # A confounder may act on the dose itself or, as with a skewed one, on its normal scores. Assume the worse.
+    # A confounder may act on the dose or, as with a skewed one, on its normal scores. Assume the worse.
     spans = [abs(np.diff(np.interp(ends, strengths.doses, scale))[0]) for scale in strengths.scales]
     scale = float(strengths.outcome_sd * max(spans))
     table = strengths.table.assign(

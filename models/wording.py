@@ -18,6 +18,14 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def digits_for(values: Floats) -> int:
+    """Enough significant figures to show how `values` differ."""
+    values = values[np.isfinite(values)]
+    if not len(values) or not np.ptp(values):
+        return 3
+    return 2 + int(np.clip(np.ceil(np.log10(np.abs(values).max() / np.ptp(values))), 1, 6))
+
+
 def label_of(covariate: str, level: str) -> str:
     return f"{covariate} = {level}" if level else covariate
 

@@ -1,0 +1,81 @@
+"""The report of a fit, and of a design that has no outcome yet."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from doselab.models.analysis import Analysis, Result
+from doselab.models.diagnostics import Assessment, data_digest, sensitivity
+from doselab.models.diagnostics.balance import worst_first
+from doselab.models.diagnostics.concerns import reliance_of
+from doselab.models.diagnostics.ranking import Entry, rank
+from doselab.models.wording import digits_for
+from doselab.pipelines.report.comparison import verdict
+from doselab.pipelines.report.effect import (
+    contrast_of,
+    effect_sentence,
+    main_contrast,
+    qualifications,
+    round_percentiles,
+)
+from doselab.pipelines.report.page import picture, render
+
+TABLE_PERCENTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+
+
+def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, data_name: str = "") -> str:
+    """The results of one analysis. It leads with the best-ranked one that has no blocking concern."""
+    fits = {result.name: (result, each) for result, each in zip(results, assessments, strict=True)}
+    standings = rank(Entry.of(name, *fit) for name, fit in fits.items())
+    ranked = [fits[standing.key] for standing in standings]
+    result, assessment = min(ranked, key=lambda fit: any(concern.blocking for concern in fit[1].concerns))
+    curve = result.curve
+    dose, baseline = main_contrast(curve)
+    rivals = [
+        {
+            "standing": standing,
+            "effect": contrast_of(rival.curve, dose, baseline),
+            "concerns": [
+                each for each in checks.concerns if each.blocking or each not in assessment.concerns
+            ],
+        }
+        for standing, (rival, checks) in zip(standings, ranked, strict=True)
+    ]
+    curves = {result.name: curve} | {rival.name: rival.curve for rival, _ in ranked}
+    doses = result.analysis.settings.doses or round_percentiles(curve, TABLE_PERCENTILES)
+    return render(
+        "fit.html",
+        **_shared(result.analysis, assessment, data_name),
+        estimator=result.name,
+        options=result.estimator.model_dump(),
+        reliance=reliance_of(result),
+        digits=digits_for(curve.curve(doses)["estimate"]),
+        picture=picture(curve),
+        sentence=effect_sentence(curve, dose, baseline),
+        qualifications=qualifications(curve, dose, baseline),
+        levels=pd.DataFrame(curve.curve(doses)),
+        sensitivity=sensitivity(result, dose, baseline),
+        rivals=rivals,
+        verdict=verdict(standings, {name: name for name in fits}),
+        overlay=picture(curves) if len(curves) > 1 else None,
+    )
+
+
+def design_report(analysis: Analysis, assessment: Assessment, *, data_name: str = "") -> str:
+    return render("design.html", **_shared(analysis, assessment, data_name))
+
+
+def _shared(analysis: Analysis, assessment: Assessment, data_name: str) -> dict[str, Any]:
+    return {
+        "data_name": data_name,
+        "digest": data_digest(analysis.data),
+        "sample": analysis.sample,
+        "roles": analysis.data.roles,
+        "notes": analysis.data.notes,
+        "settings": analysis.settings,
+        "other_population": analysis.population is not None,
+        "density": analysis.problem.density.name,
+        "assessment": assessment,
+        "balance": worst_first(assessment.tables["balance"]),
+    }

@@ -1,0 +1,42 @@
+"""The templates' environment. Everything is escaped, so column names and values stay text."""
+
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from doselab.models.curve import LOW_OVERLAP, Curve
+from doselab.models.wording import label_of, number
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def picture(curves: Curve | dict[str, Curve]) -> str:
+    """A plot as the source of an `img`."""
+    from doselab.models.plots import plot_curve, plot_curves, svg
+
+    figure = plot_curve(curves) if isinstance(curves, Curve) else plot_curves(curves)
+    return f"data:image/svg+xml;base64,{b64encode(svg(figure)).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": number,
+        "dose": lambda value: number(value, 6),
+        "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
+        "records": lambda table: table.to_dict("records"),
+    }
+    environment.globals |= {"label_of": label_of, "LOW_OVERLAP": LOW_OVERLAP}
+    return environment
