@@ -1,24 +1,37 @@
 """The one reader: from a file or a query to a frame, and on to a `Sample`."""
 
+import re
 from collections.abc import Sequence
-from fnmatch import filter as matching
+from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
+from doselab.models.errors import InputError
+from doselab.models.progress import stage
 from doselab.models.sample import Sample
 from doselab.models.validation import validate
+from doselab.models.validation.names import as_names, split_names
+from doselab.pipelines.tables.files import read_file
+from doselab.pipelines.tables.request import URL_VARIABLE, Request, Table
+
+__all__ = ["load_sample", "read_table", "split_names"]
+
+QUERY_PREFIX = "sql:"
 
 
-def split_names(text: str) -> list[str]:
-    return text.split(",")
+def read_table(
+    source: str | Path, *, columns: Sequence[str] | None = None, sheet: str | None = None
+) -> pd.DataFrame:
+    """The columns, by name or glob, of a file or of `sql:SELECT ...`, indexed by row number.
 
-
-def read_table(source: str, *, columns: Sequence[str] | None = None, sheet: str | None = None) -> pd.DataFrame:
-    return pd.read_parquet(source) if str(source).endswith(".parquet") else pd.read_csv(source)
+    Numbers in a text file may still be text: `validate` reads them, since it knows the roles.
+    """
+    return _read(source, Request(columns=tuple(as_names(columns)), sheet=sheet)).frame
 
 
 def load_sample(
-    source: str | pd.DataFrame,
+    source: str | Path | pd.DataFrame,
     *,
     dose: str,
     outcome: str | None,
@@ -27,9 +40,45 @@ def load_sample(
     cluster: str | None = None,
     categorical: Sequence[str] | None = None,
     sheet: str | None = None,
+    decimal: str | None = None,
 ) -> Sample:
-    frame = source if isinstance(source, pd.DataFrame) else read_table(source, sheet=sheet)
-    names = [name for pattern in covariates for name in matching(frame.columns, pattern) or [pattern]]
-    return validate(
-        frame, dose=dose, outcome=outcome, covariates=names, weights=weights, cluster=cluster, categorical=categorical
+    """Read the columns that have a role, and validate them."""
+    numbers = [piece for name in (dose, outcome, weights) for piece in _pieces(name)]
+    labels = [*_pieces(cluster), *as_names(categorical)]
+    request = Request(
+        columns=(*numbers, *as_names(covariates), *labels),
+        numbers=tuple(numbers),
+        labels=tuple(labels),
+        sheet=sheet,
     )
+    with stage("Reading the table"):
+        table = Table(source) if isinstance(source, pd.DataFrame) else _read(source, request)
+        sample = validate(
+            table.frame,
+            dose=dose,
+            outcome=outcome,
+            covariates=covariates,
+            weights=weights,
+            cluster=cluster,
+            categorical=categorical,
+            decimal=decimal,
+            commas_likely=table.commas_likely,
+        )
+    return replace(sample, notes=(*table.notes, *sample.notes))
+
+
+def _pieces(name: str | None) -> list[str]:
+    return [name] if isinstance(name, str) else as_names(name)
+
+
+def _read(source: str | Path, request: Request) -> Table:
+    if str(source).lower().startswith(QUERY_PREFIX):
+        from doselab.pipelines.tables.sql import read_query
+
+        return read_query(str(source)[len(QUERY_PREFIX) :], request)
+    if re.match(r"[\w+]{2,}://", str(source)):
+        raise InputError(
+            f"The data must be a local file or a query, not a URL. Download the file, or put the database's URL "
+            f"in {URL_VARIABLE} and give 'sql:SELECT ...'."
+        )
+    return read_file(Path(source).expanduser(), request)

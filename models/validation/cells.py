@@ -1,0 +1,85 @@
+"""One column's cells, parted into those that are numbers already and those that are text."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from doselab.models.arrays import Floats, Ints, Mask
+from doselab.models.errors import InputError
+
+ROW = "row"  # the name of an index that holds a file's row numbers
+MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "\\n", ".", "..")
+_MISSING = (*MISSING_WORDS, *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"))  # Stata's, exported
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """`numbers` is NaN where a cell is text or missing. `text` is indexed by position, and holds no missing."""
+
+    name: str
+    column: pd.Series
+    numbers: Floats
+    text: pd.Series
+
+    @classmethod
+    def of(cls, name: str, column: pd.Series) -> Self:
+        values = column.reset_index(drop=True)
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = values.astype(object)
+        if pd.api.types.is_complex_dtype(values):
+            raise InputError(f"{name!r} holds complex numbers. Use their real part or their size.")
+        if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
+            return cls(name, column, values.to_numpy(float, na_value=np.nan), pd.Series(dtype="str"))
+        numbers, values = np.full(len(values), np.nan), values.dropna()
+        if not isinstance(values.dtype, pd.StringDtype):
+            values = values.astype(object)
+            typed = np.array([isinstance(value, Real | Decimal | np.bool_) for value in values], bool)
+            numbers[values.index[typed]] = values[typed].to_numpy(float)
+            values = values[~typed].map(str)
+        text = values.astype("str").str.strip()
+        short = text[text.str.len() <= max(map(len, _MISSING))]
+        return cls(name, column, numbers, text.drop(short.index[short.str.lower().isin(_MISSING)]))
+
+    @property
+    def missing(self) -> Mask:
+        missing = np.isnan(self.numbers)
+        missing[self.text.index] = False
+        return missing
+
+    def plain_numbers(self) -> Floats | None:
+        """The text as numbers, if it is all written as a program would write it."""
+        try:
+            return np.asarray(pa.array(self.text).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            return None
+
+    def describe(self, position: int) -> str:
+        """For an error: the column, the row and the value."""
+        value = self.column.iloc[position]
+        shown = value.item() if isinstance(value, np.number) else value
+        return f"{self.name!r} holds {shown!r:.80} in row {self.column.index[position]}"
+
+    def refuse(self, faulty: Mask, advice: str) -> None:
+        if faulty.any():
+            more = f" (and {faulty.sum() - 1:,} more)" if faulty.sum() > 1 else ""
+            raise InputError(f"{self.describe(int(faulty.argmax()))}{more}. {advice}")
+
+    def rows_at(self, positions: Ints) -> str:
+        """For a note. Notes are recorded, so an index of the user's own, perhaps of ids, stays out."""
+        index, count = self.column.index, counted(len(positions), "row")
+        if index.name != ROW:
+            return count
+        return f"{count} ({'from ' * (len(positions) > 1)}row {index[positions[0]]})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: list[str], most: int = 8) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -1,0 +1,50 @@
+"""Workbooks: the sheet that holds the named columns."""
+
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from doselab.models.errors import InputError, unknown
+from doselab.pipelines.tables.grid import HEAD_ROWS, filled, find_header, read_rows
+from doselab.pipelines.tables.request import Request, Table
+
+
+def read_excel(path: Path, request: Request) -> Table:
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet = _choose_sheet(book, request)
+            rows = [list(row) for row in sheet.to_python(skip_empty_area=False)]
+    except CalamineError as error:
+        raise InputError(
+            f"The workbook cannot be read: {error}. Save it again, without a password."
+        ) from None
+    if not any(map(filled, rows)):
+        raise InputError(f"The sheet {sheet.name!r} is empty.")
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        # A cell merged down several rows shows its value in all of them, and stores it in the first.
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row):
+                row[column] = rows[top][column]
+    at, _ = find_header(rows[:HEAD_ROWS], request)
+    return read_rows(rows[at], enumerate(rows[at + 1 :], at + 2), request)
+
+
+def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
+    if request.sheet is not None:
+        if request.sheet not in book.sheet_names:
+            raise unknown("sheet", request.sheet, book.sheet_names)
+        return book.get_sheet_by_name(request.sheet)
+    merits = {}
+    for about in book.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
+            sheet = book.get_sheet_by_name(about.name)
+            head = sheet.to_python(nrows=HEAD_ROWS)
+            if head:
+                merits[sheet] = find_header(head, request)[1]
+    if not merits:
+        raise InputError("The workbook is empty.")
+    best = [sheet for sheet, merit in merits.items() if merit == max(merits.values())]
+    if len(best) > 1 and (merits[best[0]] or not request.columns):
+        names = ", ".join(repr(sheet.name) for sheet in best)
+        raise InputError(f"The sheets {names} all hold the columns asked for. Choose one with --sheet.")
+    return max(best, key=lambda sheet: sheet.height)
