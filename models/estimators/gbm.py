@@ -129,7 +129,7 @@ class _Fold:
 
 
 def _dataset(cells: Cells, rows: int, binned_like: Dataset | None = None) -> Dataset:
-    """The weights sum to `rows` in a fold or a resample too, so a leaf's least share of them stays the same."""
+    """The weights sum to `rows` in a fold or a resample too, so a leaf's least share stays the same."""
     from lightgbm import Dataset
 
     weights = cells.shares * rows

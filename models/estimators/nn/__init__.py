@@ -31,9 +31,9 @@ class Nn(GpsModel):
     """A tanh net with a linear output, He initialisation and full-batch training.
 
     Each restart is a trial, scored on the split's validation rows, or else on a fifth of the clusters; the
-    winner then trains on with those. Levenberg-Marquardt finds the most probable weights under a normal prior
-    of precision `weight_decay`, within `steps` steps. `gradient_descent` is the paper's literal method: exactly
-    `steps` steps of size `learning_rate` down the plain squared error.
+    winner then trains on with those. Levenberg-Marquardt finds the most probable weights under a normal
+    prior of precision `weight_decay`, within `steps` steps. `gradient_descent` is the paper's literal method:
+    exactly `steps` steps of size `learning_rate` down the plain squared error.
     """
 
     hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=32)], ...], Field(min_length=1, max_length=3)] = (
@@ -61,7 +61,7 @@ class Nn(GpsModel):
         return replace(self._as_fit(features, weights), tuned=tuned, searches=[study], state=penalty)
 
     def refit(self, problems: Sequence[Problem], tuned: Fit) -> list[Fit]:
-        """Each begins at the winning restart's random weights. The fitted ones have seen the held-out rows."""
+        """Each begins at the winner's random weights, since its fitted ones have seen the held-out rows."""
         features = [GpsFeatures(problem, self) for problem in problems]
         starts = [self._network.he_weights(tuned.tuned["start"])] * len(problems)
         nets = self._train(starts, [to_cells(each.training) for each in features], tuned.state)

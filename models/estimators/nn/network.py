@@ -85,7 +85,7 @@ class Network:
         return data.totals(((outputs - data.outcome) * data.root_shares).square().sum((1, 2))) + data.scatter
 
     def moments(self, weights: Tensor, data: Blocks) -> Tensor:
-        """AᵀWA for each member, where A is the Jacobian of the outputs with the residuals as a last column."""
+        """AᵀWA for each member, where A is the outputs' Jacobian with the residuals as a last column."""
         layers = self._layers(weights[data.owner])
         *inputs, outputs = _activations(layers, data.inputs)
         table = outputs.new_empty(len(outputs), weights.shape[1] + 1, BLOCK_ROWS)

@@ -1,4 +1,4 @@
-"""Lightning modules that train a batch of nets at once, each member on its own rows and with its own state."""
+"""Lightning modules that train a batch of nets at once, each on its own rows and with its own state."""
 
 import logging
 import signal
@@ -28,7 +28,7 @@ SLAB_FLOATS = 400_000  # Jacobians are formed this many entries at a time, to st
 
 
 class Nets(LightningModule):
-    """`weights` has a line for each member. With `validation` rows, members that fall far behind are pruned."""
+    """`weights` has a line for each member. With `validation` rows, those far behind are pruned."""
 
     def __init__(self, network: Network, starts: Sequence[Floats], validation: Cells | None) -> None:
         super().__init__()
@@ -162,7 +162,7 @@ class LevenbergMarquardt(Nets):
 
 @contextmanager
 def _lightning_contained() -> Iterator[None]:
-    """Keep Lightning quiet, and Ctrl-C a KeyboardInterrupt: the trainer turns it into an exit and ignores the next."""
+    """Keep Lightning quiet, and keep Ctrl-C a KeyboardInterrupt, which the trainer turns into an exit."""
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels, on_interrupt = [logger.level for logger in loggers], signal.getsignal(signal.SIGINT)
     try:

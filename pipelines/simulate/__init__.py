@@ -1,0 +1,1 @@
+"""Simulation studies: many replicates of known designs, in parallel, resumable and tracked."""
