@@ -12,6 +12,7 @@ import numpy as np
 PEERS = ("causal_curve", "skcausal_direct", "skcausal_dr", "npdoseresponse_dr", "econml_spline")
 ROOT = Path(__file__).resolve().parents[2]
 PEERS_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
+OUT = ROOT / "out" / "peers"
 
 
 def sample_folder(out, draw):
