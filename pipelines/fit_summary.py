@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from doselab.models.analysis import Result
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.pipelines.fit_runs import FitRuns
+from doselab.pipelines.report.effect import effect_sentence, main_contrast, qualifications, round_percentiles
 from doselab.pipelines.terminal import print_table, printable
 from doselab.tracking.runs import Run
 from doselab.tracking.store import is_server, runs_url, store_address
 
-_PERCENTILES = (5, 25, 50, 75, 95)
+_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def print_fit(fit: FitRuns) -> None:
@@ -25,16 +25,20 @@ def print_fit(fit: FitRuns) -> None:
         f"Mean {roles.outcome} if everyone got this {roles.dose}, from {rows} and the {density} density",
     )
     print()
-    print_table(_ranking(fit))
+    pairs = {result.name: (result, each) for result, each in zip(fit.results, fit.assessments, strict=True)}
+    standings = rank(Entry.of(name, *pair) for name, pair in pairs.items())
+    print_table(_scores(fit, standings))
+    # As in the report: the best-ranked curve that has no blocking concern.
+    leader = min(standings, key=lambda each: any(concern.blocking for concern in pairs[each.key][1].concerns))
+    curve = pairs[leader.key][0].curve
+    finding = [effect_sentence(curve, *main_contrast(curve)), *qualifications(curve, *main_contrast(curve))]
+    print(printable(f"\n{leader.key}: {' '.join(finding)}"))
     _print_concerns(fit)
 
 
 def _curves(results: list[Result]) -> pd.DataFrame:
     """Several estimators side by side, or a single one in full."""
-    analysis = results[0].analysis
-    doses = analysis.settings.doses or np.unique(
-        np.percentile(analysis.sample.dose, _PERCENTILES, method="nearest")
-    )
+    doses = results[0].analysis.settings.doses or round_percentiles(results[0].curve, _LEVELS)
     tables = {result.name: pd.DataFrame(result.curve.curve(doses)) for result in results}
     first = tables[results[0].name]
     if len(results) == 1:
@@ -45,20 +49,13 @@ def _curves(results: list[Result]) -> pd.DataFrame:
     )
 
 
-def _ranking(fit: FitRuns) -> pd.DataFrame:
+def _scores(fit: FitRuns, standings: list[Standing]) -> pd.DataFrame:
     scores = fit.summary().reindex(columns=["estimator", "curve_risk", "test_mse", "fit_seconds", "run_id"])
     if len(scores) == 1:
         return scores
-    pairs = zip(fit.results, fit.assessments, strict=True)
-    standings = rank(Entry.of(result.name, result, assessment) for result, assessment in pairs)
-    places = [{"rank": each.rank, "estimator": each.key, "verdict": _verdict(each)} for each in standings]
-    return pd.DataFrame(places).merge(scores)
-
-
-def _verdict(standing: Standing) -> str:
-    if standing.rank is None:
-        return "not scored"
-    return "best" if standing.rank == 1 else "tied" if standing.tied else "worse"
+    return pd.DataFrame([{"estimator": each.key, "verdict": each.verdict} for each in standings]).merge(
+        scores
+    )
 
 
 def _print_concerns(fit: FitRuns) -> None:

@@ -2,16 +2,18 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from shutil import copyfile
 from tempfile import TemporaryDirectory, gettempdir
 from threading import Thread
 from urllib.parse import unquote
+from uuid import uuid4
+from warnings import catch_warnings
 
 import mlflow
 from filelock import BaseFileLock, FileLock
@@ -81,19 +83,26 @@ def _open_file(uri: str) -> MlflowClient:
             # MLflow itself would retry a file that it cannot open for minutes.
             create_engine(uri, poolclass=NullPool).connect().close()
             return MlflowClient(uri)
-    except OSError as error:
+    except (OSError, sqlite3.Error) as error:
         raise StoreError(
             f"Cannot create the tracking store {path}: {error}. Set MLFLOW_TRACKING_URI."
         ) from None
 
 
 def _create_file(path: Path) -> None:
-    """Whole or not at all: MLflow's migrations, if interrupted, leave a file that it can never open again."""
+    """Whole or not at all: MLflow's migrations, if interrupted, leave a file that it can never open again.
+
+    They run in memory, which also spares hundreds of waits for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".new-store-", ignore_cleanup_errors=True) as folder:
-        MlflowClient(path_to_local_sqlite_uri(f"{folder}/new.db"))
-        # A copy, because MLflow keeps the original open.
-        Path(copyfile(f"{folder}/new.db", f"{folder}/copy.db")).replace(path)
+    name = f"file:{uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as memory:
+        with catch_warnings(action="ignore"):  # SQLAlchemy remarks on its choice of pool
+            MlflowClient(f"sqlite:///{name}&uri=true")
+        with TemporaryDirectory(dir=path.parent, prefix=".new-store-") as folder:
+            with closing(sqlite3.connect(whole := Path(folder, path.name))) as file:
+                memory.backup(file)
+            whole.replace(path)
 
 
 def _taking_turns(store: str) -> BaseFileLock:

@@ -3,7 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
+from typer import Option
+
 from doselab.models.errors import InputError
+
+
+def flag(metavar: str, help: str, *spellings: str) -> Any:
+    return Option(*spellings, metavar=metavar, help=help, show_default=False)
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that have a value. MLproject passes an empty one for a parameter that was left out."""
+    return {key: value for key, value in flags.items() if value not in (None, "", [], {})}
+
+
+def names(values: Sequence[str] | None) -> list[str]:
+    """The names in a repeated, comma-separated flag."""
+    from doselab.pipelines.tables import split_names
+
+    return [name for value in values or () if value for name in split_names(value)]
 
 
 def split_numbers(flag: str, value: str) -> list[float]:

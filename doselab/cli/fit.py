@@ -5,11 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from doselab.cli.arguments import parse_assignments, split_numbers
-
-
-def _flag(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, show_default=False)
+from doselab.cli.arguments import flag, given, names, parse_assignments, split_numbers
 
 
 def fit(
@@ -22,57 +18,53 @@ def fit(
         ),
     ] = "",
     *,
-    dose: Annotated[str, _flag("COLUMN", "The dose.")] = "",
-    outcome: Annotated[str, _flag("COLUMN", "The outcome.")] = "",
-    covariates: Annotated[list[str] | None, _flag("A,B,'X*'", "The confounders to adjust for.")] = None,
+    dose: Annotated[str, flag("COLUMN", "The dose.")] = "",
+    outcome: Annotated[str, flag("COLUMN", "The outcome.")] = "",
+    covariates: Annotated[list[str] | None, flag("A,B,'X*'", "The confounders to adjust for.")] = None,
     categorical: Annotated[
-        list[str] | None, _flag("A,B", "Covariates whose numbers are category codes.")
+        list[str] | None, flag("A,B", "Covariates whose numbers are category codes.")
     ] = None,
-    weights: Annotated[str, _flag("COLUMN", "Sampling weights.")] = "",
-    cluster: Annotated[str, _flag("COLUMN", "Groups of rows that are not independent.")] = "",
-    sheet: Annotated[str, _flag("NAME", "The sheet of a workbook.")] = "",
-    decimal: Annotated[str, _flag("MARK", "The decimal mark, . or , where the file leaves it open.")] = "",
-    config: Annotated[str, _flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
+    weights: Annotated[str, flag("COLUMN", "Sampling weights.")] = "",
+    cluster: Annotated[str, flag("COLUMN", "Groups of rows that are not independent.")] = "",
+    sheet: Annotated[str, flag("NAME", "The sheet of a workbook.")] = "",
+    decimal: Annotated[str, flag("MARK", "The decimal mark, . or , where the file leaves it open.")] = "",
+    config: Annotated[str, flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
     estimator: Annotated[
         list[str] | None,
-        _flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators"),
+        flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators"),
     ] = None,
     density: Annotated[
-        str, _flag("NAME", "auto (default), normal, lognormal, gamma, tobit, kde, boosted.")
+        str, flag("NAME", "auto (default), normal, lognormal, gamma, tobit, kde, boosted.")
     ] = "",
     option: Annotated[
-        list[str] | None, _flag("NAME.KEY=VALUE", "A setting of an estimator or a density: ipw.degree=2.")
+        list[str] | None, flag("NAME.KEY=VALUE", "A setting of an estimator or a density: ipw.degree=2.")
     ] = None,
-    doses: Annotated[str, _flag("0,5,10", "The doses to report. By default, a grid.")] = "",
+    doses: Annotated[str, flag("0,5,10", "The doses to report. By default, a grid.")] = "",
     atoms: Annotated[
-        str, _flag("auto|none|0,5", "Doses with a mass of their own, where the curve may jump.")
+        str, flag("auto|none|0,5", "Doses with a mass of their own, where the curve may jump.")
     ] = "",
-    trim_dose: Annotated[str, _flag("LOW,HIGH", "Keep the rows between these percentiles of the dose.")] = "",
-    trim_gps: Annotated[str, _flag("LOW,HIGH", "Keep the rows between these percentiles of the GPS.")] = "",
+    trim_dose: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the dose.")] = "",
+    trim_gps: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the GPS.")] = "",
     intervals: Annotated[
         bool | None, Option(help="Compute intervals and bands (default).", show_default=False)
     ] = None,
-    resamples: Annotated[int | None, _flag("N", "Resamples behind the intervals (default 200).")] = None,
-    seed: Annotated[int | None, _flag("N", "The seed of everything random (default 0).")] = None,
+    resamples: Annotated[int | None, flag("N", "Resamples behind the intervals (default 200).")] = None,
+    seed: Annotated[int | None, flag("N", "The seed of everything random (default 0).")] = None,
     set_: Annotated[
-        list[str] | None, _flag("KEY=VALUE", "Any key of a config: split.train=8000.", "--set")
+        list[str] | None, flag("KEY=VALUE", "Any key of a config: split.train=8000.", "--set")
     ] = None,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Local processes (default: every core).")
     ] = None,
-    scheduler: Annotated[str, _flag("ADDRESS", "A Dask scheduler to resample on.")] = "",
-    experiment: Annotated[str, _flag("NAME", "The MLflow experiment.")] = "",
-    out: Annotated[str, _flag("DIR", "Also write curve.csv, summary.csv and report.html here.")] = "",
-    register: Annotated[str, _flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
+    scheduler: Annotated[str, flag("ADDRESS", "A Dask scheduler to resample on.")] = "",
+    experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
+    out: Annotated[str, flag("DIR", "Also write curve.csv, summary.csv and report.html here.")] = "",
+    register: Annotated[str, flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
 ) -> None:
     """Estimate dose-response curves from a table, as MLflow runs."""
     from doselab.configs.schema import override
     from doselab.models.parallel import Workers
     from doselab.pipelines.fit_config import make_config
-    from doselab.pipelines.tables import split_names
-
-    def names(values: list[str] | None) -> list[str]:
-        return [name for value in values or () if value for name in split_names(value)]
 
     trims = {"dose": trim_dose, "gps": trim_gps}
     flags: dict[str, Any] = {
@@ -95,8 +87,7 @@ def fit(
         "seed": seed,
         "experiment": experiment,
     }
-    # MLproject passes an empty value for a parameter that was left out.
-    flags = {key: value for key, value in flags.items() if value not in (None, "", [], {})}
+    flags = given(flags)
     if atoms:
         words = {"auto": "auto", "none": None}
         flags["atoms"] = words[atoms] if atoms in words else split_numbers("--atoms", atoms)

@@ -1,12 +1,11 @@
 """`doselab simulate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from doselab.cli.arguments import parse_assignments
-from doselab.cli.fit import _flag
+from doselab.cli.arguments import flag, given, names, parse_assignments
 from doselab.models.errors import InputError
 
 Names = list[str] | None
@@ -22,50 +21,46 @@ def simulate(
         ),
     ] = "",
     *,
-    design: Annotated[Names, _flag("A,MODULE:CLASS", "The designs, in place of a config's.")] = None,
-    parameter: Annotated[Names, _flag("KEY=VALUE", "A parameter of every design: rows=500.")] = None,
-    grid: Annotated[Names, _flag("KEY=A,B", "A parameter to vary: rows=500,2000.")] = None,
-    replicates: Annotated[str, _flag("N", "Samples for each scenario. Raising it extends a study.")] = "",
+    design: Annotated[Names, flag("A,MODULE:CLASS", "The designs, in place of a config's.")] = None,
+    parameter: Annotated[Names, flag("KEY=VALUE", "A parameter of every design: rows=500.")] = None,
+    grid: Annotated[Names, flag("KEY=A,B", "A parameter to vary: rows=500,2000.")] = None,
+    replicates: Annotated[str, flag("N", "Samples for each scenario. Raising it extends a study.")] = "",
     estimator: Annotated[
-        Names, _flag("A,B", "The estimators (default dr).", "--estimator", "--estimators")
+        Names, flag("A,B", "The estimators (default dr).", "--estimator", "--estimators")
     ] = None,
-    density: Annotated[str, _flag("NAME", "As for fit, or oracle: the design's true density.")] = "",
-    option: Annotated[Names, _flag("NAME.KEY=VALUE", "A setting of an estimator or a density.")] = None,
+    density: Annotated[str, flag("NAME", "As for fit, or oracle: the design's true density.")] = "",
+    option: Annotated[Names, flag("NAME.KEY=VALUE", "A setting of an estimator or a density.")] = None,
     intervals: Annotated[bool | None, Option(help="Score intervals and bands.", show_default=False)] = None,
     curve_risk: Annotated[
         bool | None, Option(help="Check how well curve_risk ranks.", show_default=False)
     ] = None,
-    seed: Annotated[int | None, _flag("N", "The seed of the whole study (default 0).")] = None,
-    set_: Annotated[Names, _flag("KEY=VALUE", "Any key of a config: population=test.", "--set")] = None,
-    data: Annotated[str, _flag("DATA", "The table that a rehearsal is built on.")] = "",
-    dose: Annotated[str, _flag("COLUMN", "Its dose.")] = "",
-    outcome: Annotated[str, _flag("COLUMN", "Its outcome.")] = "",
-    covariates: Annotated[Names, _flag("A,B,'X*'", "Its confounders.")] = None,
-    categorical: Annotated[Names, _flag("A,B", "Those whose numbers are category codes.")] = None,
-    weights: Annotated[str, _flag("COLUMN", "Its sampling weights.")] = "",
-    cluster: Annotated[str, _flag("COLUMN", "Its groups of rows that are not independent.")] = "",
-    jobs: Annotated[str, _flag("N", "Local processes (default: every core).")] = "",
-    scheduler: Annotated[str, _flag("ADDRESS", "A Dask scheduler to run the replicates on.")] = "",
-    experiment: Annotated[str, _flag("NAME", "The MLflow experiment.")] = "",
+    seed: Annotated[int | None, flag("N", "The seed of the whole study (default 0).")] = None,
+    set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: population=test.", "--set")] = None,
+    data: Annotated[str, flag("DATA", "The table that a rehearsal is built on.")] = "",
+    dose: Annotated[str, flag("COLUMN", "Its dose.")] = "",
+    outcome: Annotated[str, flag("COLUMN", "Its outcome.")] = "",
+    covariates: Annotated[Names, flag("A,B,'X*'", "Its confounders.")] = None,
+    categorical: Annotated[Names, flag("A,B", "Those whose numbers are category codes.")] = None,
+    weights: Annotated[str, flag("COLUMN", "Its sampling weights.")] = "",
+    cluster: Annotated[str, flag("COLUMN", "Its groups of rows that are not independent.")] = "",
+    jobs: Annotated[str, flag("N", "Local processes (default: every core).")] = "",
+    scheduler: Annotated[str, flag("ADDRESS", "A Dask scheduler to run the replicates on.")] = "",
+    experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
     out: Annotated[
-        str, _flag("DIR", "Also write summary.csv, replicates.csv, table.md and curves.png here.")
+        str, flag("DIR", "Also write summary.csv, replicates.csv, table.md and curves.png here.")
     ] = "",
-    rerun: Annotated[int | None, _flag("N", "Run replicate N alone, and record nothing.")] = None,
-    scenario: Annotated[str, _flag("NAME", "With --rerun: this scenario only.")] = "",
+    rerun: Annotated[int | None, flag("N", "Run replicate N alone, and record nothing.")] = None,
+    scenario: Annotated[str, flag("NAME", "With --rerun: this scenario only.")] = "",
 ) -> None:
     """Score estimators on designs whose curve is known. The same command resumes a study."""
     from doselab.configs.schema import override
     from doselab.models.parallel import Workers
     from doselab.pipelines.simulate.config import make_study_config
-    from doselab.pipelines.tables import split_names
-
-    def names(values: Names) -> list[str]:
-        return [name for value in values or () if value for name in split_names(value)]
 
     table = {"source": data, "dose": dose, "outcome": outcome, "weights": weights, "cluster": cluster}
     flags = {
         "designs": [name.strip() for name in names(design)],
-        "data": _given(table | {"covariates": names(covariates), "categorical": names(categorical)}),
+        "data": given(table | {"covariates": names(covariates), "categorical": names(categorical)}),
         "replicates": _count("--replicates", replicates),
         "estimators": [name.strip() for name in names(estimator)],
         "density": density,
@@ -83,7 +78,7 @@ def simulate(
     ]
     resolved = make_study_config(
         config,
-        override(parse_assignments("--set", set_, example="population=test"), _given(flags)),
+        override(parse_assignments("--set", set_, example="population=test"), given(flags)),
         parameters=parse_assignments("--parameter", parameter, example="rows=500"),
         grid=parse_assignments("--grid", as_lists, example="rows=500,2000"),
     )
@@ -95,10 +90,6 @@ def simulate(
         job.simulate(resolved, workers, folder)
     else:
         job.rerun(resolved, rerun, scenario or None, folder)
-
-
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in flags.items() if value not in (None, "", [], {})}
 
 
 def _count(flag: str, text: str) -> int | None:

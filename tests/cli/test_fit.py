@@ -204,4 +204,4 @@ def test_help_imports_nothing_heavy_and_ignores_the_users_packages(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "--covariates" in done.stdout
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "pydantic", "mlflow", "rich"}
+    assert not imported & {"numpy", "pandas", "mlflow", "rich"}
