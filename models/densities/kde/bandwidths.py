@@ -24,7 +24,7 @@ RUNGS = ((1.0, 1024, 1024, 10), (0.16, 2048, 4096, 12), (0.04, 8192, None, 25))
 NARROWEST = 0.02  # a kernel's least standard deviation, in kernel coordinates
 WIDEST_DOSE = 5.0
 SHARPEST_CATEGORY = 14.0  # other levels keep a thousandth of the weight
-PRIOR_ROWS = (0.01, 1000.0)
+PRIOR_ROWS = (0.01, 1e6)
 TIE = 1e-5
 GENTLE = 0.1  # the precision under which the search moves linearly, so that it can reach 0 and leave it
 PENALTY = 2.0  # nats in all, for each e-fold of a covariate's precision: more than noise tends to gain
@@ -37,6 +37,7 @@ class Criterion:
     smoother: Smoother
     scored: Points
     tie: float
+    penalty: float  # that of the whole sample, or a subsample would drop covariates that the whole can use
     bounds: Floats
 
     @classmethod
@@ -56,14 +57,18 @@ class Criterion:
             *((0, np.log1p(precision / GENTLE)) for precision in sharpest),
             np.log(PRIOR_ROWS),
         ]
-        return cls(smoother, smoother.references, KEEP_TIES if len(gaps) < FEW_VALUES else TIE, np.array(bounds))
+        tie = KEEP_TIES if len(gaps) < FEW_VALUES else TIE
+        penalty = PENALTY / effective_size(smoother.references.weights.astype(float))
+        return cls(smoother, smoother.references, tie, penalty, np.array(bounds))
 
     def on(self, scored: int, references: int | None, seed: int) -> Self:
         """The criterion on a random subsample. One seed gives nested subsamples."""
         whole = self.smoother.references
         order = np.random.default_rng(seed).permutation(len(whole.dose))
         kept = whole.take(np.sort(order[:references]))
-        smoother = replace(self.smoother, references=kept._replace(weights=kept.weights / kept.weights.mean()))
+        smoother = replace(
+            self.smoother, references=kept._replace(weights=kept.weights / kept.weights.mean())
+        )
         return replace(self, smoother=smoother, scored=whole.take(np.sort(order[:scored])))
 
     def widths(self, point: Floats) -> Widths:
@@ -73,9 +78,8 @@ class Criterion:
     def loss(self, point: Floats) -> tuple[float, Floats]:
         widths = self.widths(point)
         score, gradient = self.smoother.log_likelihood(self.scored, widths, self.tie)
-        penalty = PENALTY / effective_size(self.scored.weights.astype(float))
-        gradient[1:-1] = gradient[1:-1] * (widths.covariates + GENTLE) - penalty
-        return float(penalty * point[1:-1].sum() - score), -gradient
+        gradient[1:-1] = gradient[1:-1] * (widths.covariates + GENTLE) - self.penalty
+        return float(self.penalty * point[1:-1].sum() - score), -gradient
 
     def descend(self, start: Floats, iterations: int) -> tuple[float, Floats]:
         # With bounds, L-BFGS-B first steps by the bare gradient, and these gradients are small.
@@ -102,11 +106,13 @@ def find_widths(smoother: Smoother, sample: Sample, *, restarts: int, seed: int)
 
     def race(trials: Sequence[Trial]) -> list[float | None]:
         standings = [(0.0, start(trial), trial) for trial in trials]
-        counts = [ceil(share * restarts) for share, *_ in RUNGS]
+        counts = [1 + ceil(share * (restarts - 1)) for share, *_ in RUNGS]
         with stage("Searching for bandwidths", sum(counts)) as advance:
             for count, (_, scored, references, iterations) in zip(counts, RUNGS, strict=True):
                 rung = criterion.on(scored, references, seed)
-                running, standings = sorted(standings, key=lambda entry: entry[0])[:count], []
+                # The first start is never pruned, so that more restarts never do worse than one.
+                running = [standings[0], *sorted(standings[1:], key=lambda entry: entry[0])][:count]
+                standings = []
                 for _loss, point, trial in running:
                     loss, point = rung.descend(point, iterations)
                     standings.append((loss, point, trial))

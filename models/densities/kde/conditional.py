@@ -141,13 +141,17 @@ def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X.rename(columns=str).reset_index(drop=True)
     if np.ndim(X) not in (1, 2):
-        raise InputError(f"X needs a line for each row and a column for each covariate, not shape {np.shape(X)}.")
+        raise InputError(
+            f"X needs a line for each row and a column for each covariate, not shape {np.shape(X)}."
+        )
     frame = pd.DataFrame(X).infer_objects().reset_index(drop=True)
     return frame.set_axis(_numbered(frame.shape[1]), axis=1)
 
 
 def _names_of(categorical: Sequence[str | int] | None, names: list[str], by_position: bool) -> list[str]:
-    labels = [categorical] if isinstance(categorical, str | int) else [] if categorical is None else categorical
+    labels = (
+        [categorical] if isinstance(categorical, str | int) else [] if categorical is None else categorical
+    )
     chosen = [f"x{label}" if by_position and not isinstance(label, str) else str(label) for label in labels]
     for name in chosen:
         if name not in names:
@@ -158,7 +162,9 @@ def _names_of(categorical: Sequence[str | int] | None, names: list[str], by_posi
 def _one_per_row(name: str, values: Any, rows: int) -> Any:
     values = np.asarray(values)
     if values.shape not in ((rows,), (rows, 1)):
-        raise InputError(f"{name} needs one value for each of the {rows:,} rows of X, not shape {values.shape}.")
+        raise InputError(
+            f"{name} needs one value for each of the {rows:,} rows of X, not shape {values.shape}."
+        )
     return values.ravel()
 
 

@@ -74,7 +74,9 @@ class FittedKde(FittedDensity):
         doses = np.asarray(doses, float)
         if not len(doses):
             return np.empty((len(rows), 0))
-        values = self.smoother.matrix(self.smoother.space.place(doses), self._points(rows, leave_out), self.widths)
+        values = self.smoother.matrix(
+            self.smoother.space.place(doses), self._points(rows, leave_out), self.widths
+        )
         return self._per_unit(values, doses)
 
     def _points(self, rows: Sample, leave_out: bool) -> Points:
@@ -87,7 +89,9 @@ class FittedKde(FittedDensity):
         low, high = space.bounds
         below = doses < low
         values[..., doses > high] = 0
-        values[..., below] = 0 if low in space.atoms else BELOW_ZERO * self.smoother.broad(space.place(doses[below]))
+        values[..., below] = (
+            0 if low in space.atoms else BELOW_ZERO * self.smoother.broad(space.place(doses[below]))
+        )
         values *= np.where(np.isin(doses, space.atoms), 1, space.dose.stretch(doses))
         return np.maximum(values, np.finfo(float).tiny, out=values)
 
@@ -104,7 +108,9 @@ def _units(space: Space) -> Floats:
 def _to_bandwidths(space: Space, widths: Widths) -> Floats:
     precision = np.array([widths.dose, *widths.covariates])
     with np.errstate(divide="ignore"):
-        return np.where([False, *space.categorical], np.exp(-precision / 2), _units(space) / np.sqrt(precision))
+        return np.where(
+            [False, *space.categorical], np.exp(-precision / 2), _units(space) / np.sqrt(precision)
+        )
 
 
 def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> Widths:
@@ -115,7 +121,9 @@ def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> 
     bandwidths, category = np.array(given), np.array([False, *space.categorical])
     for name, bandwidth, is_category in zip(names, bandwidths, category, strict=True):
         if is_category and bandwidth > 1:
-            raise InputError(f"The bandwidth of the category {name!r} is a weight up to 1, not {bandwidth:g}.")
+            raise InputError(
+                f"The bandwidth of the category {name!r} is a weight up to 1, not {bandwidth:g}."
+            )
     if np.isinf(bandwidths[0]):
         raise InputError(f"The bandwidth of the dose {names[0]!r} must be finite.")
     precision = np.where(category, -2 * np.log(bandwidths), (_units(space) / bandwidths) ** 2)

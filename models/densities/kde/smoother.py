@@ -47,7 +47,11 @@ class Smoother:
 
     def matrix(self, doses: Floats, rows: Points, widths: Widths) -> Floats:
         """r for each row at each of `doses`."""
-        shape, prior, values = self._shape(widths), self._prior(widths), np.empty((len(rows.dose), len(doses)))
+        shape, prior, values = (
+            self._shape(widths),
+            self._prior(widths),
+            np.empty((len(rows.dose), len(doses))),
+        )
         height, broad = self._height(doses, shape), prior * self.broad(doses)
         for chosen, sums in self._blocks(rows, shape, lambda b: grid_sums(b, self.references, shape, doses)):
             values[chosen] = (sums[1:].T * height + broad) / (sums[0] + prior)[:, None]
