@@ -31,7 +31,9 @@ class Version:
 
     @classmethod
     def of(cls, version: ModelVersion) -> Self:
-        return cls(name=version.name, number=int(version.version), run_id=version.run_id, tags=version.tags)
+        return cls(
+            name=version.name, number=int(version.version), run_id=version.run_id or "", tags=version.tags
+        )
 
     @property
     def estimator(self) -> str:

@@ -87,7 +87,7 @@ class ServerSettings:
 
     def arguments(self) -> list[str]:
         """Those of `mlflow server`. The store is left to the environment."""
-        origins = [*self.public_urls, self.own_url]
+        origins = sorted({*self.public_urls, self.own_url})
         hosts = [urlsplit(url).netloc for url in origins] + list(_LOOPBACK_NAMES)
         # Any port on loopback, for tunnels. These are glob patterns, in which "[[]" is a bracket.
         hosts += [f"{name.replace('[', '[[]')}:*" for name in _LOOPBACK_NAMES]

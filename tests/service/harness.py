@@ -96,8 +96,8 @@ class Server:
         credentials = {"MLFLOW_TRACKING_USERNAME": name, "MLFLOW_TRACKING_PASSWORD": password}
         return Terminal(folder, {"MLFLOW_TRACKING_URI": self.url} | credentials)
 
-    def get(self, path, **query):
-        answer = requests.get(f"{self.url}/{path}", query, auth=("admin", ADMIN_PASSWORD), timeout=60)
+    def get(self, route, **query):
+        answer = requests.get(f"{self.url}/{route}", query, auth=("admin", ADMIN_PASSWORD), timeout=60)
         answer.raise_for_status()
         return answer
 
