@@ -137,8 +137,7 @@ class Curve:
 
     def _on_grid(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
         """The two grid nodes around each dose, and their weights."""
-        left = np.clip(np.searchsorted(self.grid, doses) - 1, 0, len(self.grid) - 2)
-        share = np.clip((doses - self.grid[left]) / (self.grid[left + 1] - self.grid[left]), 0, 1)
+        left, share = bracket(self.grid, doses)
         return np.column_stack([left, left + 1]), np.column_stack([1 - share, share])
 
     def _locate(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
@@ -168,6 +167,12 @@ class Curve:
             "upper": estimate + self.point_critical * error,
             "supported": self._is_supported(nodes, weights),
         }
+
+
+def bracket(grid: Floats, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The grid node to the left of each dose, and how far the dose lies toward the next one."""
+    left = np.clip(np.searchsorted(grid, doses) - 1, 0, len(grid) - 2)
+    return left, np.clip((doses - grid[left]) / (grid[left + 1] - grid[left]), 0, 1)
 
 
 def largest_deviations(covariance: Floats, draws: int = 10_000) -> Floats:

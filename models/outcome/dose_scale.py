@@ -1,0 +1,72 @@
+"""Functions of the dose, held as their values at the curve's nodes."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from doselab.models.arrays import Floats, centre_and_scale
+from doselab.models.curve import bracket
+from doselab.models.sample import Sample
+
+
+class DoseScale:
+    """The nodes of a curve, and the scales along which a function of the dose may be smooth."""
+
+    def __init__(self, nodes: Floats, sample: Sample) -> None:
+        self.nodes, self.atoms = nodes, sample.atoms
+        self.grid = nodes[: len(nodes) - len(self.atoms)]
+        self.shares = self.hats(sample.dose).T @ sample.weights / len(sample)
+
+    def hats(self, doses: Floats) -> csr_array:
+        """The matrix that interpolates from the nodes to `doses`, as a `Curve` does."""
+        left, share = bracket(self.grid, doses)
+        for node, atom in enumerate(self.atoms, start=len(self.grid)):
+            left[doses == atom], share[doses == atom] = node - 1, 1.0
+        entries = np.column_stack([1 - share, share]).ravel(), np.column_stack([left, left + 1]).ravel()
+        return csr_array((*entries, np.arange(0, 2 * len(doses) + 1, 2)), shape=(len(doses), len(self.nodes)))
+
+    @cached_property
+    def rank(self) -> Floats:
+        """From 0 to 1 by the share of rows below. The rows on atoms take up no room."""
+        shares = self.shares[: len(self.grid)] + 1e-6
+        below = np.cumsum(shares) - shares / 2
+        return np.asarray(np.interp(self.nodes, self.grid, (below - below[0]) / np.ptp(below)))
+
+    @cached_property
+    def blend(self) -> Floats:
+        """From 0 to 1, smoothly, half by distance and half by rank."""
+        return np.asarray((self.smooth_rank + (self.nodes - self.nodes.min()) / np.ptp(self.nodes)) / 2)
+
+    @cached_property
+    def smooth_rank(self) -> Floats:
+        """`rank` without its sampling noise, which would put kinks into a smooth curve."""
+        steps = np.arange(len(self.grid))
+        spread = np.exp(-0.5 * ((steps[:, None] - steps) / 6) ** 2)
+        gaps = np.gradient(self.grid)
+        rate = spread @ (self.shares[: len(self.grid)] + 1e-6) / (spread @ gaps)
+        below = np.concatenate([[0], np.cumsum(np.diff(self.grid) * (rate[1:] + rate[:-1]))])
+        return np.asarray(np.interp(self.nodes, self.grid, below / below[-1]))
+
+    @cached_property
+    def powers(self) -> Floats:
+        """Polynomials of degree 1 to 4, orthonormal over the sample's doses."""
+        root = np.sqrt(self.shares + 1e-9)
+        raw = np.vander(self.standardise(self.nodes), 5, increasing=True)
+        padded = np.vstack([raw * root[:, None], 1e-6 * np.eye(5)])  # fewer doses than powers leave it singular
+        triangle = np.linalg.qr(padded, mode="r")
+        return np.asarray((raw @ np.linalg.inv(triangle) * np.sign(np.diag(triangle)))[:, 1:])
+
+    @cached_property
+    def jumps(self) -> Floats:
+        """An indicator for each atom."""
+        return np.eye(len(self.nodes))[:, len(self.grid) :]
+
+    def waves(self, count: int) -> Floats:
+        """Cosines of rising frequency along `blend`."""
+        return np.asarray(np.sqrt(2) * np.cos(np.pi * self.blend[:, None] * np.arange(1, count + 1)))
+
+    def standardise(self, values: Floats) -> Floats:
+        """Mean 0 and variance 1 over the sample's doses."""
+        centre, scale = centre_and_scale(values, self.shares + 1e-12)
+        return np.asarray((values - centre) / scale)
