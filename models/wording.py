@@ -18,12 +18,12 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
-def digits_for(values: Floats) -> int:
-    """Enough significant figures to show how `values` differ."""
-    values = values[np.isfinite(values)]
-    if not len(values) or not np.ptp(values):
-        return 3
-    return 2 + int(np.clip(np.ceil(np.log10(np.abs(values).max() / np.ptp(values))), 1, 6))
+def fixed(value: float, scale: float) -> str:
+    """With the decimals that show `scale` to three figures, so that figures of one kind line up."""
+    if not (np.isfinite(value) and 1e-5 <= scale < 1e12):
+        return number(value)
+    decimals = max(2 - int(np.floor(np.log10(scale))), 0)
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
 def label_of(covariate: str, level: str) -> str:

@@ -44,7 +44,8 @@ def unexplained(blocks: list[Floats], target: Floats, weights: Floats) -> tuple[
 
     The blocks are centred. Both figures allow for the degrees of freedom that the terms take.
     """
-    terms, centred = np.hstack(blocks), target - np.average(target, weights=weights)
+    terms = np.hstack([np.empty((len(target), 0)), *blocks])
+    centred = target - np.average(target, weights=weights)
     weighted = terms.T * (weights / weights.sum())
     gram, moments = weighted @ terms, weighted @ centred
     inverse = np.linalg.inv(gram + 1e-8 * np.eye(len(gram)))

@@ -1,5 +1,6 @@
 """What the diagnostics find, in a form that a run can store."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -17,6 +18,10 @@ class Concern:
     code: str
     message: str
     blocking: bool = False
+
+
+def is_blocked(concerns: Iterable[Concern]) -> bool:
+    return any(concern.blocking for concern in concerns)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

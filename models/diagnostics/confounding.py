@@ -12,16 +12,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Floats
-from doselab.models.diagnostics.additive import covariate_terms, dose_terms, unexplained
+from doselab.models.diagnostics.additive import covariate_terms, dose_terms, standardised, unexplained
 from doselab.models.diagnostics.balance import mid_ranks
 from doselab.models.diagnostics.held_out import partition
 from doselab.models.diagnostics.once import once
 from doselab.models.errors import InputError
+from doselab.models.sample import Sample
 from doselab.models.wording import number
+
+ALL = "(all together)"
+NEAR_COPY = 0.9  # a correlation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,12 +56,13 @@ class Sensitivity:
             text += f" At {self.robustness_value_interval:.1%} the 95% interval would reach zero."
         elif np.isfinite(self.lower):
             text += " The 95% interval includes zero even without one."
-        if len(self.covariates):
-            name, dose_r2, outcome_r2, bias = self.covariates.iloc[0]
+        if len(self.covariates) > 1:
+            (name, dose_r2, outcome_r2, bias), together = self.covariates.iloc[0], self.covariates.iloc[-1]
             text += (
-                f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
-                f"{outcome_r2:.1%} for the outcome; another like it could move the effect by "
-                f"{number(bias, 2)}."
+                f" The strongest measured one, {name}, explains {dose_r2:.1%} for the dose and "
+                f"{outcome_r2:.1%} for the outcome. Another like it could move the effect by "
+                f"{number(bias, 2)}, and one as strong as all the covariates together by "
+                f"{number(together['bias'], 2)}."
             )
         return text
 
@@ -96,7 +102,7 @@ def sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
 
 
 def confounding_table(analysis: Analysis) -> pd.DataFrame:
-    """Each covariate's partial R² with the dose and with the outcome, strongest first."""
+    """Partial R² with the dose and the outcome: of each covariate, strongest first, and then of all."""
     return _strengths(analysis).table
 
 
@@ -111,24 +117,35 @@ class _Strengths:
 @once
 def _strengths(analysis: Analysis) -> _Strengths:
     sample = partition(analysis.data).thin(analysis.sample)
-    blocks, weights = covariate_terms(sample), sample.weights
-    scores = ndtri(mid_ranks(sample.dose, weights))
-    padded = [*blocks, np.empty((len(sample), 0))]
-    dose_left, dose_without = unexplained(padded, sample.dose, weights)
-    outcome_left, outcome_without = unexplained([*blocks, dose_terms(sample)], sample.outcome, weights)
+    (names, blocks), weights = _grouped_terms(sample), sample.weights
+    scores, curve_terms = ndtri(mid_ranks(sample.dose, weights)), dose_terms(sample)
+    dose_left, dose_without = unexplained(blocks, sample.dose, weights)
+    outcome_left, outcome_without = unexplained([*blocks, curve_terms], sample.outcome, weights)
+    dose_alone = unexplained([], sample.dose, weights)[0]
+    outcome_alone = unexplained([curve_terms], sample.outcome, weights)[0]
     table = pd.DataFrame(
         {
-            "covariate": [column.name for column in sample.columns],
-            "dose_r2": _partial_r2(dose_left, dose_without[:-1]),
-            "outcome_r2": _partial_r2(outcome_left, outcome_without[:-1]),
+            "covariate": [*names, ALL],
+            "dose_r2": _partial_r2(dose_left, np.append(dose_without, dose_alone)),
+            "outcome_r2": _partial_r2(outcome_left, np.append(outcome_without[:-1], outcome_alone)),
         }
     )
-    order = np.argsort(
-        -_bias_factor(table["dose_r2"].to_numpy(), table["outcome_r2"].to_numpy()), kind="stable"
-    )
+    bias = _bias_factor(table["dose_r2"].to_numpy(), table["outcome_r2"].to_numpy())
+    order = [*np.argsort(-bias[:-1], kind="stable"), len(names)]
     doses, first = np.unique(sample.dose, return_index=True)
-    scales = [doses / np.sqrt(dose_left), scores[first] / np.sqrt(unexplained(padded, scores, weights)[0])]
+    scales = [doses / np.sqrt(dose_left), scores[first] / np.sqrt(unexplained(blocks, scores, weights)[0])]
     return _Strengths(table.iloc[order].reset_index(drop=True), float(np.sqrt(outcome_left)), doses, scales)
+
+
+def _grouped_terms(sample: Sample) -> tuple[list[str], list[Floats]]:
+    """Near-copies, such as age and its square, count as one covariate. Apart, each would hide the other."""
+    blocks, size = covariate_terms(sample), len(sample.columns)
+    values = standardised(sample.covariates, sample.weights) * ~sample.categorical
+    alike = np.abs((values.T * sample.weights) @ values / len(sample)) > NEAR_COPY
+    count, labels = connected_components(alike) if size else (0, [])
+    groups = [np.flatnonzero(labels == label) for label in range(count)]
+    names = [" + ".join(sample.columns[member].name for member in group) for group in groups]
+    return names, [np.hstack([blocks[member] for member in group]) for group in groups]
 
 
 def _partial_r2(left: float, without: Floats) -> Floats:

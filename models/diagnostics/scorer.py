@@ -18,7 +18,7 @@ from doselab.models.densities.auto import Auto
 from doselab.models.diagnostics.digest import canonical_columns
 from doselab.models.diagnostics.held_out import FOLDS, partition
 from doselab.models.diagnostics.once import once
-from doselab.models.nodes import with_atoms
+from doselab.models.nodes import make_nodes, with_atoms
 from doselab.models.progress import stage
 from doselab.models.sample import Sample
 
@@ -32,7 +32,7 @@ MIN_CELL_ROWS = 5
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    doses: Floats  # evenly spaced from the 5th to the 95th percentile
+    doses: Floats
     references: Floats  # m, by fold and dose
     corrections: Floats  # estimates of θ − m, by block and dose
 
@@ -42,40 +42,41 @@ class Scorer:
         return np.asarray((gaps**2 - 2 * gaps * self.corrections).mean(axis=1))
 
 
+def scored_doses(sample: Sample) -> Floats:
+    """Evenly spaced from the 5th to the 95th percentile, or over the whole range when those are equal."""
+    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
+    return (
+        np.linspace(low, high, DOSES)
+        if low < high
+        else np.linspace(sample.dose.min(), sample.dose.max(), DOSES)
+    )
+
+
 @once
 def scorer_for(data: Sample) -> Scorer:
     """It reads nothing but the data, so it is the same for every run on them."""
+    from doselab.models.outcome import fit_outcome
+
     parts = partition(data)
     sample = with_atoms(canonical_columns(parts.thin(data)), "auto")
     # Codes of clusters follow the order of the file, which must not reach the nuisance models' own folds.
     folds, blocks = parts.fold_of(sample), parts.block_of(sample)
     sample = replace(sample, clusters=_in_order_of_appearance(sample.clusters))
-    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
-    doses = np.linspace(*((low, high) if low < high else (sample.dose.min(), sample.dose.max())), DOSES)
+    doses, nodes = scored_doses(sample), make_nodes(sample)
     references, residuals, gps = [], np.zeros(len(sample)), np.ones(len(sample))
     with stage("Fitting the scorer", len(parts.folds)) as advance:
         density = Auto(candidates=CANDIDATES).fit(sample, child_seed(parts.seed, "density"))
         for fold in parts.folds:
             train, test = sample.take(folds != fold), sample.take(folds == fold)
-            reference, predicted = _outcome(train, test, doses, child_seed(parts.seed, "outcome", fold))
-            references.append(reference)
+            outcome = fit_outcome(train, child_seed(parts.seed, "outcome", fold), nodes)
+            # Over the training rows, as f is: the held-out rows' mean moves against theirs.
+            references.append(train.weights @ outcome.matrix(doses, train) / len(train))
             if len(test):
-                residuals[folds == fold] = test.outcome - predicted
+                residuals[folds == fold] = test.outcome - outcome.predict(test)
                 gps[folds == fold] = density.refit(train).at(test)
             advance(1)
     corrections = _corrections(sample, doses, residuals, gps, blocks, parts.blocks)
     return Scorer(doses, np.array(references), corrections)
-
-
-def _outcome(train: Sample, test: Sample, doses: Floats, seed: int) -> tuple[Floats, Floats]:
-    def terms(dose: Floats, rows: Sample) -> Floats:
-        z = (dose - train.dose.mean()) / train.dose_sd
-        return np.hstack([np.vander(z, 4), rows.design])
-
-    root = np.sqrt(train.weights)
-    beta = np.linalg.lstsq(terms(train.dose, train) * root[:, None], train.outcome * root)[0]
-    curve = [np.average(terms(np.full(len(train), t), train) @ beta, weights=train.weights) for t in doses]
-    return np.array(curve), terms(test.dose, test) @ beta
 
 
 def _corrections(

@@ -7,8 +7,16 @@ import pandas as pd
 
 from doselab.models.curve import Curve
 from doselab.models.diagnostics import Concern
+from doselab.models.diagnostics.assessment import is_blocked
 from doselab.models.diagnostics.ranking import Standing
-from doselab.pipelines.report.effect import contrast_of, effect_sentence, main_contrast, qualifications
+from doselab.pipelines.report.effect import (
+    contrast_of,
+    disagreement,
+    effect_sentence,
+    main_contrast,
+    qualifications,
+    scale_of,
+)
 from doselab.pipelines.report.page import picture, render
 
 NAMED_TIES = 4
@@ -38,9 +46,11 @@ def verdict(standings: Sequence[Standing], labels: Mapping[str, str]) -> str:
         return f"Only {best} has a score on these data, so there is nothing to rank it against."
     if not tied:
         return f"{best} ranks first, and the others are worse by more than chance explains."
-    names = ", ".join(tied[:NAMED_TIES])
-    more = f" and {len(tied) - NAMED_TIES:,} more" if len(tied) > NAMED_TIES else ""
-    return f"{best} ranks first, but is tied with {names}{more}: these data cannot tell them apart."
+    *others, last = (
+        tied if len(tied) <= NAMED_TIES else [*tied[: NAMED_TIES - 1], f"{len(tied) - NAMED_TIES + 1:,} more"]
+    )
+    names = f"{', '.join(others)} and {last}" if others else last
+    return f"{best} ranks first, but is tied with {names}: these data cannot tell them apart."
 
 
 def comparison_report(sections: Sequence[Section], preface: Sequence[str]) -> str:
@@ -50,11 +60,18 @@ def comparison_report(sections: Sequence[Section], preface: Sequence[str]) -> st
 def _drawn(section: Section) -> dict[str, object]:
     if not section.curves:
         return {"section": section, "picture": None, "effects": {}}
-    lead = min(section.curves, key=lambda run: any(concern.blocking for concern in section.concerns[run]))
+    lead = min(section.curves, key=lambda run: is_blocked(section.concerns[run]))
     curve, labels = section.curves[lead], section.table["run"]
     dose, baseline = main_contrast(curve)
+    tied = {
+        labels[run]: each
+        for run, each in section.curves.items()
+        if section.table["verdict"][run] == "tied" and not is_blocked(section.concerns[run])
+    }
     return {
         "section": section,
+        "scale": scale_of(curve),
+        "disagreement": disagreement(curve, tied, dose, baseline),
         "lead": lead,
         "picture": picture({labels[run]: section.curves[run] for run in (lead, *section.curves)}),
         "sentence": effect_sentence(curve, dose, baseline),

@@ -1,13 +1,14 @@
 """A curve's main finding, as one contrast and in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.curve import LEVEL, LOW_OVERLAP, Curve
-from doselab.models.wording import digits_for, number
+from doselab.models.wording import fixed, number
 
 
 def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:
@@ -35,19 +36,42 @@ def contrast_of(curve: Curve, dose: float, baseline: float) -> dict[str, Any]:
     return {name: values.item() for name, values in curve.contrast(dose, baseline).items()}
 
 
+def scale_of(curve: Curve) -> float:
+    """The size of difference that figures about this curve should resolve."""
+    table = curve.curve(round_percentiles(curve, [0.05, 0.25, 0.5, 0.75, 0.95]))
+    return float(np.fmax(np.ptp(table["estimate"]), np.median(table["upper"] - table["lower"])))
+
+
 def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
     effect, levels = contrast_of(curve, dose, baseline), curve.curve([dose, baseline])["estimate"]
-    sign, direction = (1, "higher") if effect["estimate"] >= 0 else (-1, "lower")
+    figure = partial(fixed, scale=scale_of(curve))
+    sign, direction, opposite = (1, "higher", "lower") if effect["estimate"] >= 0 else (-1, "lower", "higher")
     interval = ""
     if np.isfinite(effect["std_error"]):
         least, most = sorted([sign * effect["lower"], sign * effect["upper"]])
-        start = number(least) if least >= 0 else f"{number(-least)} {'lower' if sign > 0 else 'higher'}"
-        interval = f" (95% interval: {start} to {number(most)} {direction})"
-    digits = digits_for(levels)
+        start = figure(least) if least >= 0 else f"{figure(-least)} {opposite}"
+        interval = f" (95% interval: {start} to {figure(most)} {direction})"
     return (
         f"If everyone's {curve.dose_name} were {number(dose, 6)} rather than {number(baseline, 6)}, mean "
-        f"{curve.outcome_name} would be {number(abs(effect['estimate']))} {direction}{interval}: "
-        f"{number(levels[0], digits)} against {number(levels[1], digits)}."
+        f"{curve.outcome_name} would be {figure(abs(effect['estimate']))} {direction}{interval}: "
+        f"{figure(levels[0])} against {figure(levels[1])}."
+    )
+
+
+def disagreement(curve: Curve, tied: Mapping[str, Curve], dose: float, baseline: float) -> str:
+    """A warning if curves that score as well put the effect outside this one's interval; else nothing."""
+    own = contrast_of(curve, dose, baseline)
+    effects = {label: contrast_of(each, dose, baseline)["estimate"] for label, each in tied.items()}
+    outside = [
+        f"{label} gives {fixed(effect, scale_of(curve))}"
+        for label, effect in effects.items()
+        if effect < own["lower"] or effect > own["upper"]
+    ]
+    return (
+        f"Curves that rank as well put the effect outside this interval: {', '.join(outside)}, against "
+        f"{fixed(own['estimate'], scale_of(curve))} here. The choice of model adds to the uncertainty."
+        if outside
+        else ""
     )
 
 

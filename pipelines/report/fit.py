@@ -7,17 +7,19 @@ import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics import Assessment, data_digest, sensitivity
+from doselab.models.diagnostics.assessment import is_blocked
 from doselab.models.diagnostics.balance import worst_first
 from doselab.models.diagnostics.concerns import reliance_of
 from doselab.models.diagnostics.ranking import Entry, rank
-from doselab.models.wording import digits_for
 from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import (
     contrast_of,
+    disagreement,
     effect_sentence,
     main_contrast,
     qualifications,
     round_percentiles,
+    scale_of,
 )
 from doselab.pipelines.report.page import picture, render
 
@@ -29,20 +31,23 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
     fits = {result.name: (result, each) for result, each in zip(results, assessments, strict=True)}
     standings = rank(Entry.of(name, *fit) for name, fit in fits.items())
     ranked = [fits[standing.key] for standing in standings]
-    result, assessment = min(ranked, key=lambda fit: any(concern.blocking for concern in fit[1].concerns))
+    result, assessment = min(ranked, key=lambda fit: is_blocked(fit[1].concerns))
     curve = result.curve
     dose, baseline = main_contrast(curve)
     rivals = [
         {
             "standing": standing,
             "effect": contrast_of(rival.curve, dose, baseline),
-            "concerns": [
-                each for each in checks.concerns if each.blocking or each not in assessment.concerns
-            ],
+            "concerns": [each for each in checks.concerns if each.blocking],
         }
         for standing, (rival, checks) in zip(standings, ranked, strict=True)
     ]
     curves = {result.name: curve} | {rival.name: rival.curve for rival, _ in ranked}
+    tied = {
+        each.key: curves[each.key]
+        for each in standings
+        if each.tied and not is_blocked(fits[each.key][1].concerns)
+    }
     doses = result.analysis.settings.doses or round_percentiles(curve, TABLE_PERCENTILES)
     return render(
         "fit.html",
@@ -50,7 +55,8 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         estimator=result.name,
         options=result.estimator.model_dump(),
         reliance=reliance_of(result),
-        digits=digits_for(curve.curve(doses)["estimate"]),
+        scale=scale_of(curve),
+        disagreement=disagreement(curve, tied, dose, baseline),
         picture=picture(curve),
         sentence=effect_sentence(curve, dose, baseline),
         qualifications=qualifications(curve, dose, baseline),

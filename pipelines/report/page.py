@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from doselab.models.curve import LOW_OVERLAP, Curve
-from doselab.models.wording import label_of, number
+from doselab.models.wording import fixed, label_of, number
 
 
 def render(template: str, **values: Any) -> str:
@@ -34,6 +34,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "number": number,
+        "fixed": fixed,
         "dose": lambda value: number(value, 6),
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
         "records": lambda table: table.to_dict("records"),

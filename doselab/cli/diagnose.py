@@ -1,0 +1,46 @@
+"""`doselab diagnose`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from doselab.cli.arguments import flag, given, names, parse_assignments, split_numbers
+
+Names = list[str] | None
+
+
+def diagnose(
+    data: Annotated[str, Argument(metavar="[DATA]", help="A table, as for fit.", show_default=False)] = "",
+    *,
+    dose: Annotated[str, flag("COLUMN", "The dose.")] = "",
+    covariates: Annotated[Names, flag("A,B,'X*'", "The confounders to adjust for.")] = None,
+    categorical: Annotated[Names, flag("A,B", "Covariates whose numbers are category codes.")] = None,
+    weights: Annotated[str, flag("COLUMN", "Sampling weights.")] = "",
+    cluster: Annotated[str, flag("COLUMN", "Groups of rows that are not independent.")] = "",
+    config: Annotated[str, flag("NAME|FILE", "A fit's config. Its outcome is not read.")] = "",
+    density: Annotated[str, flag("NAME", "As for fit.")] = "",
+    trim_dose: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the dose.")] = "",
+    trim_gps: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the GPS.")] = "",
+    set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: sheet=2024, atoms=[0].", "--set")] = None,
+    out: Annotated[str, flag("DIR", "Also write report.html and the tables here.")] = "",
+) -> None:
+    """Check balance, overlap and weights before looking at any outcome."""
+    from doselab.configs.schema import override
+    from doselab.pipelines.diagnose import run_diagnose
+    from doselab.pipelines.fit_config import make_config
+
+    trims = {"dose": trim_dose, "gps": trim_gps}
+    flags: dict[str, Any] = {
+        "data": data,
+        "dose": dose,
+        "outcome": "(not read)",  # a fit's config must name one
+        "covariates": names(covariates),
+        "categorical": names(categorical),
+        "weights": weights,
+        "cluster": cluster,
+        "density": density,
+        "trim": {key: split_numbers(f"--trim-{key}", value) for key, value in trims.items() if value},
+    }
+    resolved = make_config(config, override(parse_assignments("--set", set_, example="seed=1"), given(flags)))
+    run_diagnose(resolved, Path(out).expanduser() if out else None)

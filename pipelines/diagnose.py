@@ -1,0 +1,66 @@
+"""The design stage: diagnostics of the dose and the covariates, before any outcome is looked at."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from doselab.configs.schema import FitConfig
+from doselab.models.analysis import Analysis
+from doselab.models.diagnostics import Assessment, assess_design
+from doselab.models.diagnostics.balance import worst_first
+from doselab.models.errors import DoselabError
+from doselab.models.sample import Sample
+from doselab.pipelines.datasets import resolve_source
+from doselab.pipelines.exports import prepare_folder, write_csv
+from doselab.pipelines.fit_config import describe_source, is_file
+from doselab.pipelines.report import design_report
+from doselab.pipelines.tables import load_sample
+from doselab.pipelines.terminal import print_table, printable, show_progress, tell
+
+OUT_FILES = ("report.html", "balance.csv", "overlap.csv", "calibration.csv", "weights.csv")
+PRINTED_COVARIATES = 15
+
+
+def run_diagnose(config: FitConfig, out: Path | None = None) -> None:
+    """It leaves the config's outcome unread, and records no run."""
+    if out:
+        prepare_folder(out, OUT_FILES, [Path(config.data).expanduser()] if is_file(config.data) else [])
+    with show_progress():
+        analysis = Analysis(_read(config), config.settings)
+        assessment = assess_design(analysis)
+    _print(analysis, assessment)
+    if out:
+        try:
+            for name, table in assessment.tables.items():
+                write_csv(table, out / f"{name}.csv")
+            report = design_report(analysis, assessment, data_name=describe_source(config.data)[0])
+            (out / "report.html").write_text(report, encoding="utf-8")
+        except OSError as error:
+            raise DoselabError(f"Cannot write in {out}: {error}.") from None
+        print(printable(f"\nWrote report.html and a CSV of each table in {out}"))
+
+
+def _read(config: FitConfig) -> Sample:
+    keys = {"dose", "covariates", "weights", "cluster", "categorical", "sheet", "decimal"}
+    sample = load_sample(resolve_source(config.data), outcome=None, **config.model_dump(include=keys))
+    for note in sample.notes:
+        tell(f"Note: {note}")
+    return sample
+
+
+def _print(analysis: Analysis, assessment: Assessment) -> None:
+    dose, balance = analysis.data.roles.dose, worst_first(assessment.tables["balance"])
+    density = analysis.problem.density.name
+    worst = f", worst {PRINTED_COVARIATES} of {len(balance)}" if len(balance) > PRINTED_COVARIATES else ""
+    print_table(
+        balance.head(PRINTED_COVARIATES).drop(columns="remaining").round(2),
+        f"Correlation with {dose}, before and after weighting by the {density} density{worst}",
+    )
+    print_table(
+        assessment.tables["overlap"].round({"effective_rows": 0, "overlap": 2}), f"\nOverlap along {dose}"
+    )
+    print()
+    print_table(pd.DataFrame(assessment.metrics.items(), columns=["metric", "value"]))
+    print("\nWhat could make a curve wrong:" if assessment.concerns else "\nThe checks found nothing.")
+    for concern in assessment.concerns:
+        print(printable(f"- {concern.message}"))
