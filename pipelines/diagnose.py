@@ -9,13 +9,10 @@ from doselab.models.analysis import Analysis
 from doselab.models.diagnostics import Assessment, assess_design
 from doselab.models.diagnostics.balance import worst_first
 from doselab.models.errors import DoselabError
-from doselab.models.sample import Sample
-from doselab.pipelines.datasets import resolve_source
 from doselab.pipelines.exports import prepare_folder, write_csv
-from doselab.pipelines.fit_config import describe_source, is_file
+from doselab.pipelines.fit_config import describe_source, input_files, read_sample
 from doselab.pipelines.report import design_report
-from doselab.pipelines.tables import load_sample
-from doselab.pipelines.terminal import print_table, printable, show_progress, tell
+from doselab.pipelines.terminal import print_table, printable, show_progress
 
 OUT_FILES = ("report.html", "balance.csv", "overlap.csv", "calibration.csv", "weights.csv")
 PRINTED_COVARIATES = 15
@@ -24,9 +21,9 @@ PRINTED_COVARIATES = 15
 def run_diagnose(config: FitConfig, out: Path | None = None) -> None:
     """It leaves the config's outcome unread, and records no run."""
     if out:
-        prepare_folder(out, OUT_FILES, [Path(config.data).expanduser()] if is_file(config.data) else [])
+        prepare_folder(out, OUT_FILES, input_files(config))
     with show_progress():
-        analysis = Analysis(_read(config), config.settings)
+        analysis = Analysis(read_sample(config, outcome=None), config.settings)
         assessment = assess_design(analysis)
     _print(analysis, assessment)
     if out:
@@ -38,14 +35,6 @@ def run_diagnose(config: FitConfig, out: Path | None = None) -> None:
         except OSError as error:
             raise DoselabError(f"Cannot write in {out}: {error}.") from None
         print(printable(f"\nWrote report.html and a CSV of each table in {out}"))
-
-
-def _read(config: FitConfig) -> Sample:
-    keys = {"dose", "covariates", "weights", "cluster", "categorical", "sheet", "decimal"}
-    sample = load_sample(resolve_source(config.data), outcome=None, **config.model_dump(include=keys))
-    for note in sample.notes:
-        tell(f"Note: {note}")
-    return sample
 
 
 def _print(analysis: Analysis, assessment: Assessment) -> None:

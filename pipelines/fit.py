@@ -9,15 +9,12 @@ from doselab.models.analysis import Analysis, Result
 from doselab.models.errors import DoselabError
 from doselab.models.parallel import Workers
 from doselab.models.progress import stage
-from doselab.models.sample import Sample
-from doselab.pipelines.datasets import resolve_source
 from doselab.pipelines.exports import prepare_folder, write_csv
-from doselab.pipelines.fit_config import is_file
+from doselab.pipelines.fit_config import input_files, read_sample
 from doselab.pipelines.fit_runs import FitRuns, curve_table, fit_runs
 from doselab.pipelines.fit_summary import print_fit, print_where
 from doselab.pipelines.shared_tuning import shared_tuning
-from doselab.pipelines.tables import load_sample
-from doselab.pipelines.terminal import printable, show_progress, tell
+from doselab.pipelines.terminal import printable, show_progress
 from doselab.tracking.store import connect
 
 OUT_FILES = ("curve.csv", "summary.csv", "report.html")
@@ -34,13 +31,13 @@ def run_fit(
 
         check_model_name(register)
     if out:
-        prepare_folder(out, OUT_FILES, [Path(config.data).expanduser()] if is_file(config.data) else [])
+        prepare_folder(out, OUT_FILES, input_files(config))
     fit: FitRuns | None = None
     try:
         with show_progress():
             with stage("Opening the tracking store"):
                 connect()
-            analysis = Analysis(_read(config), settings, workers=workers)
+            analysis = Analysis(read_sample(config), settings, workers=workers)
             reading = config.model_dump(include={"sheet", "decimal"}, exclude_none=True)
             with (
                 fit_runs(
@@ -86,17 +83,6 @@ def record_results(
         fit.add_curves(results)
         fit.add_diagnostics()
     return [run.id for run in fit.runs.values()]
-
-
-def _read(config: FitConfig) -> Sample:
-    roles = {"dose", "outcome", "covariates", "weights", "cluster", "categorical", "sheet", "decimal"}
-    with stage("Reading the table"):
-        sample = load_sample(
-            resolve_source(config.data), **config.model_dump(include=roles, exclude_none=True)
-        )
-    for note in sample.notes:
-        tell(f"Note: {note}")
-    return sample
 
 
 def _write_out(fit: FitRuns, out: Path) -> None:

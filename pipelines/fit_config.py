@@ -10,6 +10,11 @@ from doselab.models.analysis import Analysis
 from doselab.models.densities import DENSITIES
 from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator
+from doselab.models.progress import stage
+from doselab.models.sample import Sample
+from doselab.pipelines.datasets import resolve_source
+from doselab.pipelines.tables import load_sample
+from doselab.pipelines.terminal import tell
 from doselab.tracking.redaction import redact
 
 _REQUIRED = {"data": "DATA", "dose": "--dose", "outcome": "--outcome", "covariates": "--covariates"}
@@ -28,6 +33,20 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
             if values.get(key) in (None, "", []):
                 raise InputError(f"Missing {flag}. Give it on the command line, or as `{key}` in a --config.")
     return FitConfig(**values)
+
+
+def read_sample(config: FitConfig, **changes: Any) -> Sample:
+    """Read and validate the config's table. `changes` replace its roles."""
+    keys = {"dose", "outcome", "covariates", "weights", "cluster", "categorical", "sheet", "decimal"}
+    with stage("Reading the table"):
+        sample = load_sample(resolve_source(config.data), **config.model_dump(include=keys) | changes)
+    for note in sample.notes:
+        tell(f"Note: {note}")
+    return sample
+
+
+def input_files(config: FitConfig) -> list[Path]:
+    return [Path(config.data).expanduser()] if is_file(config.data) else []
 
 
 def is_file(source: str | Path) -> bool:

@@ -112,7 +112,7 @@ def test_python_records_the_same_run_as_the_command_line(table):
 
 
 def test_the_demo_config_gives_the_books_coefficients(store):
-    flags = ["--estimator", "ipw", "--no-intervals", "--doses", "-10,0,10", "--out", "."]
+    flags = ["--estimator", "ipw", "--no-intervals", "--out", "."]
     assert main(["fit", "--config", "nhefs", *flags]) == 0
     curve = pd.read_csv("curve.csv")
     assert np.polyfit(curve["dose"], curve["estimate"], 2).round(5).tolist() == [0.00269, -0.10899, 2.00452]
