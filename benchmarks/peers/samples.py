@@ -4,11 +4,15 @@ from threadpoolctl import threadpool_limits
 
 from doselab.configs.schema import load_config
 from doselab.configs.study_schema import StudyConfig
+from doselab.models.errors import InputError
 from doselab.pipelines.simulate.study import prepare
 
 
 def load_study(config):
-    return prepare(StudyConfig(**load_config(str(config))))
+    try:
+        return prepare(StudyConfig(**load_config(config)))
+    except InputError as error:
+        raise SystemExit(str(error)) from None
 
 
 def draws(study, replicates):

@@ -54,7 +54,7 @@ class Cost(Mechanism):
         return np.asarray(self.curve(t) * case_mix * luck)
 
     def curve(self, t: Floats) -> Floats:
-        return 6 + 8 * np.exp(-t / 3)
+        return np.asarray(6 + 8 * np.exp(-t / 3))
 
 
 class FewDoses(Mechanism):
@@ -119,7 +119,7 @@ class Weighted(Mechanism):
         return self._outcome(rng, t, x, stratum=rng.binomial(1, 0.2, len(t)).astype(float))
 
     def curve(self, t: Floats) -> Floats:
-        return np.tanh(t) + 0.2 * t
+        return np.asarray(np.tanh(t) + 0.2 * t)
 
     def sample(self, rng: Generator) -> Sample:
         x, stratum = self.covariates(rng, self.rows), rng.binomial(1, 0.5, self.rows).astype(float)
@@ -130,7 +130,7 @@ class Weighted(Mechanism):
 
     def _outcome(self, rng: Generator, t: Floats, x: Floats, stratum: Floats) -> Floats:
         baseline = x[:, 0] + 0.5 * x[:, 1] + 0.5 * (x[:, 2] ** 2 - 1)
-        return rng.normal(np.tanh(t) + t * (stratum + 0.4 * x[:, 0]) + baseline)
+        return np.asarray(rng.normal(np.tanh(t) + t * (stratum + 0.4 * x[:, 0]) + baseline))
 
 
 class Small(Mechanism):

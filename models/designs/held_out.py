@@ -168,7 +168,7 @@ class HeldOut6(Mechanism):
     def _health(self, x: Floats) -> Floats:
         """Symmetric about zero."""
         loadings = 0.35 * 0.8 ** np.arange(10)
-        return x[:, :10] @ loadings + (x[:, 20:30] - 0.5) @ loadings
+        return np.asarray(x[:, :10] @ loadings + (x[:, 20:30] - 0.5) @ loadings)
 
 
 class HeldOut7(Mechanism):
@@ -189,8 +189,8 @@ class HeldOut7(Mechanism):
         latitude, coast, humidity, altitude, pollution, age = x[:, :6].T
         place = 1.5 * np.sin(2.5 * latitude) + 1.5 * humidity * coast + 2 * np.exp(-altitude) - 1
         heat = 0.25 * humidity * np.maximum(t - 22, 0)
-        return rng.normal(
-            self.curve(t) * np.exp(0.15 * age - 0.01125) + place + heat + 0.6 * (pollution - 1), 2
+        return np.asarray(
+            rng.normal(self.curve(t) * np.exp(0.15 * age - 0.01125) + place + heat + 0.6 * (pollution - 1), 2)
         )
 
     def curve(self, t: Floats) -> Floats:
@@ -214,10 +214,10 @@ class HeldOut8(Mechanism):
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
         gain = (1 - x[:, 4]) * self._gain(t, x[:, 0]) - 0.2 * x[:, 4] * t
         baseline = 14 * (ndtr(0.8 * x[:, 0] + 0.4 * x[:, 1]) - 0.5) + x[:, 2] * x[:, 5] + 0.8 * (x[:, 6] - 3)
-        return rng.normal(50 + gain + baseline, 3)
+        return np.asarray(rng.normal(50 + gain + baseline, 3))
 
     def curve(self, t: Floats) -> Floats:
-        return 50 + 0.75 * over_normal(self._gain, t) - 0.05 * t
+        return np.asarray(50 + 0.75 * over_normal(self._gain, t) - 0.05 * t)
 
     def _gain(self, t: Floats, ability: Floats) -> Floats:
         return np.asarray(8 * expit((t - 9 + 2 * ability) / 1.2))

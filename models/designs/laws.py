@@ -1,7 +1,7 @@
-"""Distributions of the dose given the covariates. Any frozen SciPy distribution is a `Law` too."""
+"""Distributions of the dose given the covariates."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -9,8 +9,10 @@ from scipy.special import expit, logit
 
 from doselab.models.arrays import Floats
 
+ScipyLaw: TypeAlias = Any  # a frozen distribution, for which SciPy publishes no type
 
-class Law(Protocol):
+
+class OwnLaw(Protocol):
     """A distribution for each row. `pdf` is a probability at a point mass, and a density elsewhere."""
 
     def rvs(self, *, size: int, random_state: Generator) -> Floats: ...
@@ -18,11 +20,14 @@ class Law(Protocol):
     def pdf(self, doses: Floats, /) -> Floats: ...
 
 
+Law: TypeAlias = OwnLaw | ScipyLaw
+
+
 @dataclass(frozen=True)
 class Censored:
     """`latent`, with whatever falls beyond `low` or `high` moved onto that limit."""
 
-    latent: Any
+    latent: ScipyLaw
     low: float = 0.0
     high: float = np.inf
 
@@ -31,9 +36,11 @@ class Censored:
         return doses.clip(self.low, self.high)
 
     def pdf(self, doses: Floats, /) -> Floats:
-        return np.select(
-            [doses == self.low, doses == self.high, (doses > self.low) & (doses < self.high)],
-            [self.latent.cdf(self.low), self.latent.sf(self.high), self.latent.pdf(doses)],
+        return np.asarray(
+            np.select(
+                [doses == self.low, doses == self.high, (doses > self.low) & (doses < self.high)],
+                [self.latent.cdf(self.low), self.latent.sf(self.high), self.latent.pdf(doses)],
+            )
         )
 
 
@@ -71,7 +78,7 @@ class Hurdle:
 class Rounded:
     """`latent` at the nearest whole number from 0 to `top`, whose mass covers the doses that round to it."""
 
-    latent: Any
+    latent: ScipyLaw
     top: int
 
     def rvs(self, *, size: int, random_state: Generator) -> Floats:

@@ -22,7 +22,7 @@ class HiranoImbens(Mechanism):
 
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
         rate = x.sum(axis=1)
-        return rng.normal(t + rate * np.exp(-rate * t))
+        return np.asarray(rng.normal(t + rate * np.exp(-rate * t)))
 
     def curve(self, t: Floats) -> Floats:
         return t + 2 / (1 + t) ** 3
@@ -35,7 +35,7 @@ class ColangeloLee(Mechanism):
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         shocks = rng.normal(size=(rows, 101))
-        return (shocks[:, 1:] + shocks[:, :-1]) * 0.5**0.5  # neighbours share one shock
+        return np.asarray((shocks[:, 1:] + shocks[:, :-1]) * 0.5**0.5  # neighbours share one shock)
 
     def dose_law(self, x: Floats) -> Law:
         return stats.norm(ndtr(3 * self._index(x)) + (1.5 if self.poor_overlap else -0.5), 0.75)
@@ -97,7 +97,7 @@ class Wu(Mechanism):
         return rng.normal(-(1 + x @ [2, 2, 3, -1, -2, -2] + (t - 20) * slope), 10)
 
     def curve(self, t: Floats) -> Floats:
-        return -1 - 0.2 * (t - 20) + 0.0169 * (t - 20) ** 3
+        return np.asarray(-1 - 0.2 * (t - 20) + 0.0169 * (t - 20) ** 3)
 
 
 class Fong(Mechanism):
@@ -110,7 +110,7 @@ class Fong(Mechanism):
         return stats.norm((x[:, 1] + 0.5) ** 2 + 0.4 * x[:, 2:5].sum(axis=1), 1.5)
 
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
-        return rng.normal(t + 2 * (x[:, 1] + 0.5) ** 2 + 0.5 * x[:, 3:6].sum(axis=1), 5)
+        return np.asarray(rng.normal(t + 2 * (x[:, 1] + 0.5) ** 2 + 0.5 * x[:, 3:6].sum(axis=1), 5))
 
     def curve(self, t: Floats) -> Floats:
         return t + 2.5

@@ -47,7 +47,7 @@ class Turkel(Mechanism):
 
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
         linear, pairs = self.coefficients()
-        return rng.normal(self.stated(t) + ((linear + x @ pairs) * x).sum(axis=1))
+        return np.asarray(rng.normal(self.stated(t) + ((linear + x @ pairs) * x).sum(axis=1)))
 
     def curve(self, t: Floats) -> Floats:
         return self.stated(t) + float(np.trace(self.coefficients()[1]))

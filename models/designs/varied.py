@@ -25,10 +25,10 @@ class Kink(Mechanism):
 
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
         smooth = x[:, 0] + 0.5 * (x[:, 2] * x[:, 3] - 0.3) + np.sin(1.5 * x[:, 4])
-        return rng.normal(self.curve(t) + smooth + np.abs(x[:, 1]) - MEAN_ABS_NORMAL, 1.5)
+        return np.asarray(rng.normal(self.curve(t) + smooth + np.abs(x[:, 1]) - MEAN_ABS_NORMAL, 1.5))
 
     def curve(self, t: Floats) -> Floats:
-        return 1.2 * np.maximum(t - 5.5, 0)
+        return np.asarray(1.2 * np.maximum(t - 5.5, 0))
 
 
 class Threshold(Mechanism):
@@ -62,13 +62,13 @@ class Saturation(Mechanism):
 
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
         baseline = np.tanh(x[:, 0] + x[:, 3]) - 0.7 * x[:, 2]
-        return rng.normal((5 + 1.5 * x[:, 1]) * self._occupancy(t, x[:, 0]) + baseline)
+        return np.asarray(rng.normal((5 + 1.5 * x[:, 1]) * self._occupancy(t, x[:, 0]) + baseline))
 
     def curve(self, t: Floats) -> Floats:
         return 5 * over_normal(self._occupancy, t)
 
     def _occupancy(self, t: Floats, clearance: Floats) -> Floats:
-        return t / (t + np.exp(0.6 * clearance))
+        return np.asarray(t / (t + np.exp(0.6 * clearance)))
 
 
 @cache
@@ -134,7 +134,7 @@ class JumpAtZero(Mechanism):
 
     def outcome(self, rng: Generator, t: Floats, x: Floats) -> Floats:
         baseline = np.exp(0.6 * x[:, 0] - 0.18) - 0.8 * x[:, 2] + np.sqrt(x[:, 5] * 4 / np.pi) - 2
-        return rng.normal(self.curve(t) + 0.7 * (t > 0) * x[:, 1] + baseline, 1.5)
+        return np.asarray(rng.normal(self.curve(t) + 0.7 * (t > 0) * x[:, 1] + baseline, 1.5))
 
     def curve(self, t: Floats) -> Floats:
         return 1.5 * (t > 0) + 0.6 * np.log1p(t)
