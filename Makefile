@@ -22,6 +22,11 @@ test: install
 test-slow: install
 	$(BIN)/pytest -m slow
 
+# After a change to pyproject.toml's dependencies: install them, then pin what is installed.
+pins:
+	$(BIN)/pip install --editable '.[team,dev]'
+	$(BIN)/python .ci/pins.py
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from doselab.dose_response import DoseResponse, record
+    from doselab.dose_response import DoseResponse, diagnose, record
     from doselab.models.curve import Curve
     from doselab.models.densities.kde import ConditionalKDE
     from doselab.models.errors import DoselabError, InputError
     from doselab.pipelines.tables import read_table
 
 __version__ = "0.1.0"
-__all__ = ["ConditionalKDE", "Curve", "DoseResponse", "DoselabError", "InputError", "read_table", "record"]
+__all__ = ["ConditionalKDE", "Curve", "DoseResponse", "DoselabError", "InputError", "diagnose", "read_table", "record"]
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -20,6 +20,7 @@ _HOMES = {
     "DoseResponse": "dose_response",
     "DoselabError": "models.errors",
     "InputError": "models.errors",
+    "diagnose": "dose_response",
     "read_table": "pipelines.tables",
     "record": "dose_response",
 }

@@ -1,6 +1,7 @@
 """The Python interface."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
@@ -17,7 +18,7 @@ from doselab.pipelines.terminal import show_progress
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from doselab.models.diagnostics import Assessment
+    from doselab.models.diagnostics import Assessment, Sensitivity
 
 
 class DoseResponse:
@@ -55,6 +56,7 @@ class DoseResponse:
         self._density = None if isinstance(density, str) else as_density(density)
         self._workers = Workers(jobs, scheduler)
         self._result: Result | None = None
+        self._transported = False
 
     def fit(
         self,
@@ -79,6 +81,7 @@ class DoseResponse:
         )
         with show_progress():
             [self._result] = Analysis(sample, self.settings, density=self._density, workers=self._workers).fit()
+        self._transported = False
         return self
 
     @property
@@ -107,3 +110,70 @@ class DoseResponse:
         """The curve, its band and the dose distribution."""
         figure: Figure = self.result.curve.plot(axes)
         return figure
+
+    def for_population(self, frame: pd.DataFrame) -> Self:
+        """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own."""
+        analysis = self.result.analysis
+        if not self.result.estimator.uses_population:
+            raise InputError(f"{self.result.name!r} has no outcome model to carry to other rows. Use 'dr'.")
+        population, other = validate_population(frame, analysis.data), copy(self)
+        with show_progress():
+            [other._result] = analysis.for_population(population).fit()
+        other._transported = True
+        return other
+
+    def diagnostics(self) -> "Assessment":
+        """Balance, overlap, calibration, out-of-fold scores, and the concerns that they raise."""
+        from doselab.models.diagnostics import assess
+
+        with show_progress():
+            return assess(self._own_result("Diagnostics"))
+
+    def sensitivity(self, dose: float, baseline: float) -> "Sensitivity":
+        """How strong an unmeasured confounder would have to be to erase this contrast."""
+        from doselab.models.diagnostics import sensitivity
+
+        with show_progress():
+            return sensitivity(self._own_result("Sensitivities"), dose, baseline)
+
+    def report(self) -> str:
+        """The HTML of a report that stands alone."""
+        from doselab.pipelines.report import fit_report
+
+        return fit_report([self._own_result("Reports")], [self.diagnostics()])
+
+    def _own_result(self, what: str) -> Result:
+        if self._transported:
+            raise InputError(f"{what} describe the sample's own curve. Use the model that fit returned.")
+        return self.result
+
+
+def record(model: DoseResponse, *, experiment: str | None = None, data: str | None = None) -> str:
+    """Save a fitted model as an MLflow run, the one that `doselab fit` would make, and return its id.
+
+    `data` is the table's path, where it has one, so that the run's config.yaml can read it again.
+    """
+    from doselab.pipelines.fit import record_results
+
+    [run_id] = record_results([model._own_result("Runs")], experiment=experiment, data_name=data)
+    return run_id
+
+
+def diagnose(
+    frame: pd.DataFrame,
+    *,
+    dose: str,
+    covariates: Sequence[str],
+    weights: str | None = None,
+    cluster: str | None = None,
+    categorical: Sequence[str] | None = None,
+    density: str = "auto",
+    seed: int = 0,
+) -> "Assessment":
+    """Balance, overlap and calibration at the design stage, before any outcome is seen."""
+    from doselab.models.diagnostics import assess_design
+
+    roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
+    sample = validate(frame, dose=dose, outcome=None, covariates=covariates, **roles)
+    with show_progress():
+        return assess_design(Analysis(sample, Settings(density=density, seed=seed)))

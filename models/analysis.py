@@ -1,7 +1,8 @@
 """One fit from start to finish: sample, density, estimators, intervals, curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
 
@@ -12,7 +13,6 @@ from doselab.models.curve import Curve
 from doselab.models.densities.base import Density
 from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator, Fit
-from doselab.models.folds import splits
 from doselab.models.inference import make_curve, resampled_covariances
 from doselab.models.nodes import make_nodes, with_atoms
 from doselab.models.parallel import Workers
@@ -21,6 +21,7 @@ from doselab.models.progress import stage
 from doselab.models.sample import Sample
 from doselab.models.settings import Settings, Split
 from doselab.models.support import Support, measure_support
+from doselab.models.trimming import trimmed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +55,8 @@ class Analysis:
         self.data, self.settings, self.workers = data, settings, workers or Workers()
         self.density = density or settings.make_density()
         self.sample = with_atoms(data, settings.atoms)
+        if settings.trim:
+            self.sample = trimmed(self.sample, settings.trim, self.density, settings.seed)
         self.population = population
         self.validation: Sample | None = None
         self.test: Sample | None = None
@@ -78,18 +81,15 @@ class Analysis:
         )
 
     @cached_property
-    def held_out(self) -> list[tuple[Problem, Sample]]:
-        """Each fold's training problem and the rows it left out; with a split, the test rows alone."""
-        if self.test is not None:
-            return [(self.problem, self.test)]
-        return [
-            (self.problem.on(self.sample.take(train), self.settings.seed), self.sample.take(test))
-            for train, test in splits(self.problem.folds())
-        ]
-
-    @cached_property
     def support(self) -> Support:
         return measure_support(self.problem)
+
+    def for_population(self, population: Sample) -> "Analysis":
+        """The same analysis for other covariate rows. The density is not fitted again."""
+        other = copy(self)
+        other.population, other.problem = population, replace(self.problem, population=population)
+        other.support = measure_support(other.problem)
+        return other
 
     def fit(self, estimators: Sequence[str] | dict[str, Estimator] | None = None) -> list[Result]:
         """Fit the named estimators, by default those of the settings. They share their resamples too."""

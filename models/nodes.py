@@ -12,7 +12,7 @@ from doselab.models.sample import Sample
 
 ATOM_SHARE = 0.05
 GRID_SIZE = 101
-FEW_DOSES = 40
+FEW_DOSES = 80  # up to this many distinct doses are all nodes, beside a grid of half the size
 
 
 def with_atoms(sample: Sample, atoms: Literal["auto"] | Sequence[float] | None) -> Sample:
@@ -46,8 +46,9 @@ def make_nodes(sample: Sample) -> Floats:
     levels = np.linspace(0, 1, 201)[1:-1]
     marks = np.unique([low, *weighted_quantile(doses, levels, weights), high])
     position = (marks - low) / (high - low) + np.linspace(0, 1, len(marks))
-    grid = np.interp(np.linspace(0, 2, GRID_SIZE), position, marks)
-    exact = distinct if len(distinct) <= FEW_DOSES else distinct[[0, -1]]
+    few = len(distinct) <= FEW_DOSES
+    grid = np.interp(np.linspace(0, 2, GRID_SIZE // 2 if few else GRID_SIZE), position, marks)
+    exact = distinct if few else distinct[[0, -1]]
     gap = 1e-7 * (high - low)
     apart = np.abs(grid[:, None] - np.concatenate([exact, sample.atoms])).min(axis=1) > gap
     return np.concatenate([np.union1d(grid[apart], exact), sample.atoms])

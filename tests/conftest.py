@@ -1,6 +1,8 @@
 import os
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import doselab.tracking  # noqa: F401  Turns MLflow's telemetry off before any test imports it.
@@ -28,5 +30,17 @@ def store(empty_store, tmp_path, monkeypatch):
     uri = f"sqlite:///{shutil.copy(empty_store, tmp_path / 'mlflow.db')}"
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     monkeypatch.setenv("XDG_DATA_HOME", os.fspath(tmp_path / "user-data"))
+    monkeypatch.setenv("XDG_CACHE_HOME", os.fspath(tmp_path / "user-cache"))
     monkeypatch.chdir(tmp_path)
     return uri
+
+
+@pytest.fixture(scope="session")
+def confounded():
+    """A table whose curve is 1 + 2t, with `age` and `region` pushing dose and outcome the same way."""
+    rng = np.random.default_rng(0)
+    age, noise, region = rng.normal(size=400), rng.normal(size=400), rng.integers(3, size=400)
+    dose = 0.5 * age + 0.3 * (region - 1) + rng.normal(size=400)
+    outcome = 1 + 2 * dose + 2 * age + (region - 1) + rng.normal(size=400)
+    regions = np.array(["north", "south", "west"])[region]
+    return pd.DataFrame({"dose": dose, "outcome": outcome, "age": age, "noise": noise, "region": regions})

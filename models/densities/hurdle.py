@@ -64,6 +64,11 @@ def smooth_rows(sample: Sample) -> Sample:
     return rows
 
 
+def contenders(sample: Sample, number: int) -> Sample:
+    """The rows on none of the atoms before this one."""
+    return sample.take(~np.isin(sample.dose, sample.atoms[:number]))
+
+
 class Parametric(Density, ABC):
     """A parametric smooth part, beside a logistic model for each atom."""
 
@@ -86,7 +91,7 @@ class FittedParametric(TwoPartDensity):
         self.tuned = {"penalty": predictors.penalty}
         self.smooth = family.fit_smooth(sample.take(~sample.on_atom) if self.atoms else sample, predictors, limits)
         self.chances = tuple(
-            Logistic.fit(sample.take(~np.isin(sample.dose, self.atoms[:number])), atom, predictors)
+            Logistic.fit(contenders(sample, number), atom, predictors)
             for number, atom in enumerate(self.atoms)
         )
 

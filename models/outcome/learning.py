@@ -17,8 +17,8 @@ from doselab.models.outcome.ridge import FREE_VARIANCE, Squares, tune
 from doselab.models.outcome.sources import Sources
 from doselab.models.outcome.spread import Spread
 from doselab.models.outcome.terms import Block
-from doselab.models.outcome.trees import boost
 from doselab.models.sample import Sample
+from doselab.models.trees import cross_fit
 
 TUNING_ROWS = 12_000
 WIDE, NARROW = 24, 5  # how many of the leading covariates get simple, and elaborate, terms
@@ -143,12 +143,13 @@ class _Search:
         yield from terms.surfaces(self.sources, sorted(top))
         yield from terms.curves(self.sources, self._learn(regression), 2, 6, "curve of the index")
         lines = self._leading(regression, 2 * WIDE)
-        if lines and (trees := boost(self.values[lines].T, regression.residuals, regression.weights, self.folds)):
+        trees, out_of_fold = cross_fit(self.values[lines].T, regression.residuals, regression.weights, self.folds)
+        if trees.count:
             self.uses_trees = True
             training = np.empty(self.sources.training.shape[1])
             if len(training) > len(self.rows):
                 training = trees(self.sources.training[lines].T)
-            training[self.positions] = trees.out_of_fold
+            training[self.positions] = out_of_fold
             yield from terms.linear([self.sources.add(lambda values: trees(values[lines].T), training)], "trees")
 
     def _leading(self, regression: Regression, count: int, dose: Regression | None = None) -> list[int]:
