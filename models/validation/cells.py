@@ -19,7 +19,7 @@ _MISSING = (*MISSING_WORDS, *(f".{letter}" for letter in "abcdefghijklmnopqrstuv
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """`numbers` is NaN where a cell is text or missing. `text` is indexed by position, and holds no missing."""
+    """`numbers` is NaN where a cell is text or missing. `text` is indexed by position."""
 
     name: str
     column: pd.Series

@@ -31,8 +31,8 @@ def check_sample(sample: Sample) -> None:
         raise InputError(f"The dose {roles.dose!r} is {doses[0]:g} in every row. Name a column that varies.")
     if len(doses) == 2:
         raise InputError(
-            f"The dose {roles.dose!r} takes only two values, {doses[0]:g} and {doses[1]:g}, and a curve needs "
-            "three or more. Use the amount behind it, or a method for binary treatments."
+            f"The dose {roles.dose!r} takes only two values, {doses[0]:g} and {doses[1]:g}, and a curve "
+            "needs three or more. Use the amount behind it, or a method for binary treatments."
         )
     if np.ptp(sample.outcome) == 0:
         raise InputError(
@@ -41,12 +41,12 @@ def check_sample(sample: Sample) -> None:
     if sample.cluster_count < MIN_CLUSTERS:
         raise InputError(
             f"Too few clusters: {roles.cluster!r} has {sample.cluster_count}, and intervals need at least "
-            f"{MIN_CLUSTERS}. Cluster at a finer level, and make {roles.cluster!r} a covariate if it confounds."
+            f"{MIN_CLUSTERS}. Cluster at a finer level, and make {roles.cluster!r} a covariate if need be."
         )
     if effective_size(sample.weights) < MIN_CLUSTERS:
         raise InputError(
-            f"The weights {roles.weights!r} leave too few rows: an effective {effective_size(sample.weights):.1f} "
-            f"of {len(sample):,}, where a curve needs {MIN_CLUSTERS}. Check the largest weights, or cap them."
+            f"The weights {roles.weights!r} leave too few rows: they count as "
+            f"{effective_size(sample.weights):.1f}, and a curve needs {MIN_CLUSTERS}. Cap the largest."
         )
     _refuse_totals(sample)
     _refuse_determined_dose(sample)
@@ -129,8 +129,8 @@ def cautions(sample: Sample) -> list[str]:
     """Notes on what looks wrong but may be right."""
     numeric = [(at, column.name) for at, column in enumerate(sample.columns) if column.levels is None]
     columns = [(sample.roles.dose, sample.dose), (sample.roles.outcome, sample.outcome)]
-    ends = sample.covariates.min(axis=0), sample.covariates.max(axis=0)
-    coded = np.isin(ends, MISSING_CODES).any(axis=0)
+    lowest, highest = sample.covariates.min(axis=0), sample.covariates.max(axis=0)
+    coded = np.isin(lowest, MISSING_CODES) | np.isin(highest, MISSING_CODES)
     columns += [(name, sample.covariates[:, at]) for at, name in numeric if coded[at]]
     notes = [
         f"{name!r} is {code} in {counted(int((values == code).sum()), 'row')}, far from its other values. "
@@ -157,4 +157,4 @@ def _stands_apart(values: Floats, code: int) -> bool:
 
 def _sets_dose_by_group(sample: Sample, column: int) -> bool:
     doses = _dose_by_value(sample, column)
-    return doses is not None and MIN_CLUSTERS <= len(doses) <= len(sample) / 3 and np.ptp(doses) > 0
+    return doses is not None and MIN_CLUSTERS <= len(doses) <= len(sample) / 3 and len(set(doses)) > 1

@@ -80,8 +80,8 @@ def encode_like(columns: Sequence[Cells], like: Sample, reader: NumberReader) ->
         if np.isnan(values).any():
             # Filling with the median leaves the median where it was.
             matrix[np.isnan(values), at] = weighted_quantile(like.covariates[:, at], 0.5, like.weights)
-            if _indicator(cells.name) in indicators:
-                matrix[:, indicators[_indicator(cells.name)]] = np.isnan(values)
+            if _indicator(column.name) in indicators:
+                matrix[:, indicators[_indicator(column.name)]] = np.isnan(values)
     return matrix
 
 

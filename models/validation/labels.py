@@ -52,8 +52,9 @@ def encode_category(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
     codes, levels = encode(cells)
     if len(levels) > max(len(codes) / 2, 12):
         raise InputError(
-            f"The covariate {cells.name!r} has {len(levels):,} different values in {len(codes):,} rows, like an "
-            f"id or free text: {cells.describe(0)}. Leave it out, group its values, or turn it into a number."
+            f"The covariate {cells.name!r} has {len(levels):,} different values in {len(codes):,} rows, "
+            f"like an id or free text: {cells.describe(0)}. "
+            "Leave it out, group its values, or turn it into a number."
         )
     if len(levels) > MAX_COLUMNS:
         raise InputError(

@@ -97,7 +97,7 @@ class NumberReader:
         self.notes: list[str] = []
 
     def read(self, cells: Cells, advice: str = "") -> Floats:
-        """The column as finite numbers, NaN where missing. `advice` ends the message for a cell that is none."""
+        """The column as finite numbers, NaN where missing. `advice` ends the message for a bad cell."""
         values = cells.numbers
         if len(cells.text):
             values = values.copy()
@@ -139,14 +139,14 @@ class NumberReader:
         own = _proven_marks(text)
         if len(own) == 2:
             raise InputError(
-                f"{cells.describe(own['.'])}, but {cells.describe(own[','])}. Use one decimal mark throughout."
+                f"{cells.describe(own['.'])}, but {cells.describe(own[','])}. Use one decimal mark."
             )
         proven = set(own) or self._proven
         mark = next(iter(proven)) if len(proven) == 1 else "."
         doubtful = _matches(text, _EITHER_WAY)
         if len(proven) == 1:
             grouped = text.str.contains(_OTHER[mark], regex=False).to_numpy(bool)
-            # A lone 1,234 may be a slip, and so may one among numbers such as 5678 that have no thousands mark.
+            # A lone 1,234 may be a slip, and so may one among unmarked thousands such as 5678.
             habit = grouped.sum() > 1 and not _matches(text, r"[+-]?\d{4}.*").any()
             doubtful = doubtful & grouped & (not habit)
         elif not proven and not self._commas_likely:

@@ -78,7 +78,7 @@ def _read(source: str | Path, request: Request) -> Table:
         return read_query(str(source)[len(QUERY_PREFIX) :], request)
     if re.match(r"[\w+]{2,}://", str(source)):
         raise InputError(
-            f"The data must be a local file or a query, not a URL. Download the file, or put the database's URL "
-            f"in {URL_VARIABLE} and give 'sql:SELECT ...'."
+            "The data must be a local file or a query, not a URL. Download the file, or put the database's "
+            f"URL in {URL_VARIABLE} and give 'sql:SELECT ...'."
         )
     return read_file(Path(source).expanduser(), request)

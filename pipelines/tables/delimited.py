@@ -40,7 +40,7 @@ def read_delimited(path: Path, request: Request) -> Table:
     header_row, names = layout.head[0]
     check_size(lines - header_row, len(request.positions(header_of(names))))
     table = None
-    if lines >= BULK_LINES:
+    if lines >= BULK_LINES and layout.separator != " ":
         table = read_regular(path, layout.encoding, layout.separator, layout.head, lines, request)
     if table is None:
         with closing(_rows(path, layout.encoding, layout.separator, header_row)) as rows:

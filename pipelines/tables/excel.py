@@ -2,7 +2,15 @@
 
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from doselab.models.errors import InputError, unknown
 from doselab.pipelines.tables.grid import HEAD_ROWS, filled, find_header, read_rows
@@ -13,11 +21,11 @@ def read_excel(path: Path, request: Request) -> Table:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(book, request)
-            rows = [list(row) for row in sheet.to_python(skip_empty_area=False)]
+            cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
-        raise InputError(
-            f"The workbook cannot be read: {error}. Save it again, without a password."
-        ) from None
+        raise InputError(f"The workbook cannot be read: {error}. Save the table alone, or as CSV.") from None
+    # As text, #DIV/0! is refused by name. Left to the library it would be an empty cell.
+    rows = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in cells]
     if not any(map(filled, rows)):
         raise InputError(f"The sheet {sheet.name!r} is empty.")
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -29,15 +37,22 @@ def read_excel(path: Path, request: Request) -> Table:
     return read_rows(rows[at], enumerate(rows[at + 1 :], at + 2), request)
 
 
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
     if request.sheet is not None:
         if request.sheet not in book.sheet_names:
             raise unknown("sheet", request.sheet, book.sheet_names)
-        return book.get_sheet_by_name(request.sheet)
+        return _load(book, request.sheet)
     merits = {}
     for about in book.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = _load(book, about.name)
             head = sheet.to_python(nrows=HEAD_ROWS)
             if head:
                 merits[sheet] = find_header(head, request)[1]

@@ -25,6 +25,8 @@ def read_query(query: str, request: Request) -> Table:
     url = _database_url()
     try:
         with create_engine(url, poolclass=NullPool).connect() as connection:
+            if url.get_backend_name() == "sqlite":  # its driver commits a write that starts with WITH
+                connection.exec_driver_sql("PRAGMA query_only = ON")
             streaming = connection.execution_options(stream_results=True, no_parameters=True)
             result = streaming.exec_driver_sql(query)
             header = Header(result.keys())

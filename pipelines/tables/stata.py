@@ -15,9 +15,10 @@ from doselab.models.validation.numerals import YES_NO
 from doselab.pipelines.tables.request import Request, Table
 
 _NO_ANSWER = re.compile(
-    r"\W*(\d+\W+)?((missing( data| value)?|refused|refusal|do(n.?t| not) know|dk|n/?a|no (answer|response)|unknown"
-    r"|niu|inapp\w*|(refused|declined|prefer not) to (answer|say)"
-    r"|not (applicable|answered|asked|ascertained|available|in universe|known|reported|stated))\s*([/(,.].*)?)",
+    r"\W*(\d+\W+)?((missing( data| value)?|refused|refusal|do(n.?t| not) know|dk|n/?a"
+    r"|no (answer|response)|unknown|niu|inapp\w*|(refused|declined|prefer not) to (answer|say)"
+    r"|not (applicable|answered|asked|ascertained|available|in universe|known|reported|stated))"
+    r"\s*([/(,.].*)?)",
     re.IGNORECASE,
 )
 _CHUNK_CELLS = 5_000_000
@@ -96,6 +97,6 @@ def _refuse_misleading_codes(codes: pd.Series, used: Mapping[int, str], plain: l
         if misleading:
             Cells.of(str(codes.name), codes).refuse(
                 (codes == code).to_numpy(),
-                f"Its label is {text!r}, so the code is not the amount. Recode the column to the numbers meant "
-                "(0 and 1 for two values), or to missing.",
+                f"Its label is {text!r}, so the code is not the amount. Recode the column to the numbers "
+                "meant (0 and 1 for two values), or to missing.",
             )
