@@ -35,7 +35,7 @@ class ColangeloLee(Mechanism):
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         shocks = rng.normal(size=(rows, 101))
-        return np.asarray((shocks[:, 1:] + shocks[:, :-1]) * 0.5**0.5  # neighbours share one shock)
+        return np.asarray((shocks[:, 1:] + shocks[:, :-1]) * 0.5**0.5)  # neighbours share one shock
 
     def dose_law(self, x: Floats) -> Law:
         return stats.norm(ndtr(3 * self._index(x)) + (1.5 if self.poor_overlap else -0.5), 0.75)
