@@ -70,7 +70,9 @@ def seconds_to_compare(folder: Path, store: str) -> float:
 def main() -> None:
     with TemporaryDirectory() as name:
         folder, store, port = Path(name), f"sqlite:///{name}/mlflow.db", free_port()
-        doselab(folder, store, "fit", "--config", "nhefs", "--estimator", "dr,ipw", "--experiment", "many")
+        doselab(
+            folder, store, "fit", "--config", "nhefs", "--estimator", "linear,ipw", "--experiment", "many"
+        )
         copy_runs(folder / "mlflow.db")
         print(f"| store | `compare` over {RUNS:,} runs, with start-up |\n|---|---:|")
         print(f"| SQLite | {seconds_to_compare(folder, store):.1f} s |", flush=True)

@@ -7,6 +7,7 @@ so it pays for the same JSON.
 import json
 import os
 import sys
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
@@ -70,6 +71,7 @@ def median_milliseconds(ports: list[int], rows: int) -> list[float]:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", module="mlflow")  # its advice on the trivial models
     # MLflow starts uvicorn by its name.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with TemporaryDirectory() as folder, ExitStack() as servers:

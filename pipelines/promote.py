@@ -66,7 +66,7 @@ def promote(
     if holder and holder.run_id == fit.id:
         return Promotion(holder, holder, holder.reason(alias))
 
-    checks = _Checks([f"It ranks first of {len(fits):,} runs."] if len(fits) > 1 else [])
+    checks = _Checks([f"It is the best choice of {len(fits):,} runs."] if len(fits) > 1 else [])
     _check_diagnostics(fit, checks)
     if holder:
         _check_against(holder, fit, checks)
@@ -107,7 +107,12 @@ def _standings(fits: Sequence[FitRun]) -> list[Standing]:
     return rank(Entry(fit.id, fit.data_digest, fit.scorer, fit.block_losses) for fit in fits)
 
 
+def _blocking(fit: FitRun) -> list[str]:
+    return [concern["message"] for concern in fit.concerns if concern["blocking"]]
+
+
 def _best(fits: Sequence[FitRun]) -> FitRun:
+    """As in the reports: the best-ranked run without a blocking concern, else the best-ranked."""
     if not fits:
         raise InputError("No finished fit matches. `doselab compare` lists the fits of an experiment.")
     standings = _standings(fits)
@@ -116,11 +121,12 @@ def _best(fits: Sequence[FitRun]) -> FitRun:
         listed = ", ".join(f"{digest} ({data})" for digest, data in list(digests.items())[:5])
         raise InputError(
             f"These runs differ in their data or scorer, so none is the best. The data are {listed}. "
-            f"Name runs with --run, or add --filter \"params.\\`data.digest\\` = '{fits[0].data_digest}'\"."
+            f"Name runs with --run, or add --filter \"params.data.digest = '{fits[0].data_digest}'\"."
         )
     if len(fits) > 1 and standings[0].rank is None:
         raise InputError("None of these runs has a curve_risk, so none is the best. Name one with --run.")
-    return next(fit for fit in fits if fit.id == standings[0].key)
+    by_id = {fit.id: fit for fit in fits}
+    return min((by_id[standing.key] for standing in standings), key=lambda fit: bool(_blocking(fit)))
 
 
 def _fit_of(version: Version) -> FitRun:
@@ -130,7 +136,7 @@ def _fit_of(version: Version) -> FitRun:
 
 
 def _check_diagnostics(fit: FitRun, checks: _Checks) -> None:
-    checks.objections += [concern["message"] for concern in fit.concerns if concern["blocking"]]
+    checks.objections += _blocking(fit)
     if noted := [concern["message"] for concern in fit.concerns if not concern["blocking"]]:
         checks.findings.append(f"Its diagnostics note: {' '.join(noted)}")
     elif not fit.concerns:

@@ -49,8 +49,8 @@ def versions(name):
     return len(connect().search_model_versions(f"name = '{name}'"))
 
 
-def test_register_takes_the_best_run_once_and_moves_no_alias(name, fit):
-    runs = [fit(3), fit(1), fit(None)]
+def test_register_takes_the_best_unblocked_run_once_and_moves_no_alias(name, fit):
+    runs = [fit(3), fit(1), fit(None), fit(0.5, concerns=[BLOCKING])]
     version = register(name, runs)
     assert (version.run_id, version.uri) == (runs[1], f"models:/{name}/1")
     assert register(name, runs) == version
@@ -64,7 +64,9 @@ def test_the_best_of_an_experiment_is_promoted_with_its_reason_and_can_be_loaded
     assert main(["promote", name, "--experiment", name, "--run=", "--reason", "Spring review"]) == 0
     assert f"is now version 1 (dr, run {best})" in capsys.readouterr().out
     assert (
-        champion(name).tags["doselab.champion.reason"].startswith("Spring review. It ranks first of 3 runs.")
+        champion(name)
+        .tags["doselab.champion.reason"]
+        .startswith("Spring review. It is the best choice of 3 runs.")
     )
     assert pyfunc.load_model(f"models:/{name}@champion").predict({"dose": 2})["estimate"][0] == 12
     assert main(["promote", name, "--run", best]) == 0
@@ -122,7 +124,7 @@ def test_runs_on_different_data_have_no_best_until_filtered(name, fit):
     wanted, _ = fit(2), fit(1, digest="b")
     with pytest.raises(InputError, match="differ in their data"):
         promote(name, experiment=name)
-    assert promote(name, experiment=name, filter="params.`data.digest` = 'a'").version.run_id == wanted
+    assert promote(name, experiment=name, filter="params.data.digest = 'a'").version.run_id == wanted
 
 
 def test_rollback_retraces_promotions_skips_deleted_versions_and_is_not_undone_silently(name, fit):

@@ -53,7 +53,7 @@ def test_a_result_outlives_its_server_and_is_uploaded_once(table, tmp_path):
 @pytest.mark.parametrize(("stop", "cause"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")])
 def test_a_signal_ends_the_run_as_killed(stop, cause, team, admin, table):
     fit = admin.start("doselab", "fit", table, *ENDLESS, "--experiment", cause)
-    next(line for line in fit.stdout if " of 200,000" in line)
+    assert any(" of 200,000" in line for line in fit.stdout)
     fit.send_signal(stop)
     finish(fit, status=128 + stop)
     [run] = runs_of(team.client(), cause)

@@ -87,7 +87,9 @@ def test_artifacts_reach_s3_storage_from_a_client_that_has_no_keys(table, tmp_pa
     storage = ["moto_server", "-H", "127.0.0.1", "-p", port]
     with running(storage, log=tmp_path / "s3.log", ready="Running on", **host.options):
         place = ["--artifacts", "s3://curves/team"]
-        assert "NoSuchBucket" in host.run("doselab", "server", *place, "--port", free_port(), status=1)
+        assert "bucket does not exist" in host.run(
+            "doselab", "server", *place, "--port", free_port(), status=1
+        )
         s3 = boto3.client("s3", "us-east-1", endpoint_url=endpoint, **keys)
         s3.create_bucket(Bucket="curves")
         with host.server(*place) as server:
