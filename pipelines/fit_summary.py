@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from doselab.models.analysis import Result
+from doselab.models.diagnostics.assessment import is_blocked
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.pipelines.fit_runs import FitRuns
 from doselab.pipelines.report.effect import effect_sentence, main_contrast, qualifications, round_percentiles
@@ -29,7 +30,7 @@ def print_fit(fit: FitRuns) -> None:
     standings = rank(Entry.of(name, *pair) for name, pair in pairs.items())
     print_table(_scores(fit, standings))
     # As in the report: the best-ranked curve that has no blocking concern.
-    leader = min(standings, key=lambda each: any(concern.blocking for concern in pairs[each.key][1].concerns))
+    leader = min(standings, key=lambda each: is_blocked(pairs[each.key][1].concerns))
     curve = pairs[leader.key][0].curve
     finding = [effect_sentence(curve, *main_contrast(curve)), *qualifications(curve, *main_contrast(curve))]
     print(printable(f"\n{leader.key}: {' '.join(finding)}"))

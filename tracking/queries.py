@@ -11,6 +11,7 @@ from mlflow.entities import Run
 
 from doselab.models.curve import Curve
 from doselab.models.errors import DoselabError, InputError
+from doselab.tracking.garbage import collector_paused
 from doselab.tracking.runs import KIND_TAG
 from doselab.tracking.store import connect, experiment_id, store_errors
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from doselab.models.diagnostics import Assessment
 
 RECORD_FORMAT = 1
-PAGE_SIZE = 5000
+PAGE_SIZE = 1000
 _FINISHED_FITS = f"tags.`{KIND_TAG}` = 'fit' AND attributes.status = 'FINISHED'"
 
 
@@ -74,7 +75,7 @@ def find_fits(
     `filter` is in MLflow's search syntax. Alone, it looks in every experiment.
     """
     client = connect()
-    with store_errors():
+    with store_errors(), collector_paused():
         if run_ids:
             found = {run.info.run_id: run for run_id in run_ids for run in _fits_of(run_id)}
             return [_as_fit(run) for run in found.values()]

@@ -1,10 +1,11 @@
 """The command line. Each command is a file here, and imports what it needs only when it runs."""
 
+import atexit
+import gc
 import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from importlib import import_module
-from importlib.util import find_spec
 from traceback import format_exception
 from typing import Any
 
@@ -23,15 +24,14 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(lambda: None)
     for name in COMMANDS:
-        if find_spec(f"doselab.cli.{name}"):
-            app.command(name)(_guarded(getattr(import_module(f"doselab.cli.{name}"), name)))
+        app.command(name)(_guarded(getattr(import_module(f"doselab.cli.{name}"), name)))
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 2 for a user's mistake, 1 for a failure, 130 or 143 when stopped."""
+    atexit.register(gc.freeze)  # or Python spends a second collecting the libraries' objects as it exits
     try:
         typer.main.get_command(make_app()).main(arguments, prog_name="doselab")
     except SystemExit as exit:

@@ -65,6 +65,7 @@ def fit(
     from doselab.configs.schema import override
     from doselab.models.parallel import Workers
     from doselab.pipelines.fit_config import make_config
+    from doselab.tracking.garbage import collector_paused
 
     trims = {"dose": trim_dose, "gps": trim_gps}
     flags: dict[str, Any] = {
@@ -95,7 +96,8 @@ def fit(
         config, override(parse_assignments("--set", set_, example="intervals=false"), flags)
     )
 
-    from doselab.pipelines.fit import run_fit  # after the checks above, since it brings in MLflow
+    with collector_paused():  # after the checks above, since it brings in MLflow
+        from doselab.pipelines.fit import run_fit
 
     folder = Path(out).expanduser() if out else None
     run_fit(resolved, workers=Workers(jobs, scheduler or None), out=folder, register=register or None)
