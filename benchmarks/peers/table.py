@@ -60,23 +60,25 @@ def markdown(title, table):
 
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "study", help="the --out folder of `doselab simulate`; or a config, for the peers alone"
-    )
+    parser.add_argument("config", help="a study's name or path, as for `doselab simulate`")
+    parser.add_argument("folder", nargs="?", type=Path, help="its --out folder; omit for the peers alone")
     parser.add_argument("--estimator", default="dr")
     parser.add_argument("--fits", default=OUT, help="the folder that benchmarks.peers.run filled")
     arguments = parser.parse_args(argv)
-    folder = Path(arguments.study)
-    has_ours = (folder / "replicates.csv").exists()
+    folder = arguments.folder
+    if folder and not (folder / "replicates.csv").exists():
+        parser.error(f"{folder} holds no replicates.csv")
 
-    study = load_study(folder / "config.yaml" if has_ours else arguments.study)
+    study = load_study(arguments.config)
     peers = peer_scores(study, arguments.fits)
     if peers.empty:
         parser.error(f"{arguments.fits} holds no fit to this study's samples: run benchmarks.peers.run first")
     notes = failures(peers, "peer")
-    if has_ours:
+    if folder:
         ours = pd.read_csv(folder / "replicates.csv")
         ours = ours[ours.estimator == arguments.estimator]
+        if any(ours.seed != ours.replicate.map(study.seed)):
+            parser.error(f"{folder} was simulated with another seed than {arguments.config}")
         pairs = pair(peers, ours)
         if pairs.empty:
             parser.error(f"{folder} holds no score of {arguments.estimator!r} on the peers' samples")

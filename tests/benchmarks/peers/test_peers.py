@@ -8,6 +8,7 @@ from benchmarks.peers import run, table
 from benchmarks.peers.gains import best_peers, overall_gain, pair
 from benchmarks.peers.samples import draws, load_study
 from benchmarks.peers.store import PEERS, PEERS_PYTHON, ROOT, read_fit, write_fit, write_sample
+from doselab.models.arrays import child_seed
 from doselab.models.designs import DESIGNS, make_design
 
 needs_peers = pytest.mark.skipif(not PEERS_PYTHON.exists(), reason="run benchmarks/peers/install.sh")
@@ -53,17 +54,24 @@ def test_table_scores_stored_curves_and_shows_failures(config, tmp_path, capsys,
         "curve_mse": 2.0,
         "shape_mse": 0.25,
     }
-    pd.DataFrame(ours).to_csv(tmp_path / "replicates.csv")
+    seeds = [child_seed(7, "replicate", replicate) for replicate in range(3)]
+    pd.DataFrame(ours).assign(seed=seeds).to_csv(tmp_path / "replicates.csv")
+    arguments = [str(config), str(tmp_path), "--fits", str(tmp_path / "fits")]
 
-    table.main([str(tmp_path), "--fits", str(tmp_path / "fits")])
+    table.main(arguments)
     printed = capsys.readouterr().out
     assert "| vcnet | causal_curve | 2 | 5 | 2 | 2.5 |" in printed
     assert "| vcnet | causal_curve | 2 | 1 | 0.25 | 4 |" in printed
     assert "causal_curve failed on 1 of 3 samples of vcnet" in printed
 
+    pd.DataFrame(ours).assign(seed=1).to_csv(tmp_path / "replicates.csv")
+    with pytest.raises(SystemExit):
+        table.main(arguments)
+    assert "another seed" in capsys.readouterr().err
+
     config.write_text(config.read_text().replace("seed: 7", "seed: 8"))
     with pytest.raises(SystemExit):
-        table.main([str(tmp_path), "--fits", str(tmp_path / "fits")])
+        table.main(arguments)
     assert "holds no fit to this study's samples" in capsys.readouterr().err
 
 
