@@ -71,11 +71,7 @@ def validate(
         columns = [table.cells(name) for name in roles.covariates]
 
     doses = reader.read(table.cells(roles.dose))
-    outcomes = np.full(table.rows, np.nan)
-    if roles.outcome is not None:
-        outcomes = reader.read(
-            table.cells(roles.outcome), " Code a two-valued outcome as 0 and 1, or no and yes."
-        )
+    outcomes = _outcomes(table, roles.outcome, reader)
     matrix, described, remarks = encode_covariates(columns, categories, row_weights, reader)
     found = [
         f"{c.name!r} ({len(c.levels)})" for c in described if c.levels and c.name not in roles.categorical
@@ -85,7 +81,7 @@ def validate(
     sample = Sample(
         roles=replace(roles, categorical=categories),
         dose=_as_typed(doses, table.cells(roles.dose)),
-        outcome=outcomes.copy(),
+        outcome=outcomes,
         covariates=matrix,
         columns=described,
         weights=row_weights / row_weights.mean(),
@@ -143,6 +139,14 @@ class _Table:
                 column = column.rename_axis(ROW)
             self._cells[name] = Cells.of(name, column if self._kept is None else column.iloc[self._kept])
         return self._cells[name]
+
+
+def _outcomes(table: _Table, name: str | None, reader: NumberReader) -> Floats:
+    if name is None:
+        return np.full(table.rows, np.nan)
+    cells = table.cells(name)
+    two_words = len(cells.text) == table.rows and cells.text.head(1000).nunique() <= 2
+    return reader.read(cells, " Code a two-valued outcome as 0 and 1, or no and yes." * two_words).copy()
 
 
 def _weights(table: _Table, name: str | None, reader: NumberReader) -> Floats:

@@ -25,6 +25,7 @@ def check_rows(kept: int, given: int) -> None:
 
 
 def check_sample(sample: Sample) -> None:
+    _refuse_totals(sample)
     roles = sample.roles
     doses = np.unique(sample.dose)
     if len(doses) == 1:
@@ -48,18 +49,17 @@ def check_sample(sample: Sample) -> None:
             f"The weights {roles.weights!r} leave too few rows: they count as "
             f"{effective_size(sample.weights):.1f}, and a curve needs {MIN_CLUSTERS}. Cap the largest."
         )
-    _refuse_totals(sample)
     _refuse_determined_dose(sample)
 
 
 def _refuse_totals(sample: Sample) -> None:
-    def is_total(values: Floats) -> bool:
-        return math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-4) and values[-1] != 0
-
-    if is_total(sample.dose) and (sample.roles.outcome is None or is_total(sample.outcome)):
-        raise InputError(
-            f"The last row's {sample.roles.dose!r} is the sum of all others. Remove that total row."
-        )
+    for name, values in ((sample.roles.dose, sample.dose), (sample.roles.outcome, sample.outcome)):
+        last, others = values[-1], values[:-1]
+        # Rounded terms add up roughly, which is proof only where the sum dwarfs each of them.
+        dwarfs = abs(last) > 3 * np.abs(others).max()
+        tolerance = 1e-3 if dwarfs else 1e-9 if last % 1 else 0  # small whole numbers may add up by chance
+        if abs(last - others.sum()) < tolerance * abs(last) and np.count_nonzero(others) >= SPARE_ROWS:
+            raise InputError(f"The last row's {name!r} is the sum of all others. Remove that total row.")
 
 
 def _refuse_determined_dose(sample: Sample) -> None:

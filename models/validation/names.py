@@ -37,8 +37,13 @@ def fold(name: str) -> str:
     return re.sub(r" ?, ?", ",", re.sub(r"[\s_]+", " ", plain))
 
 
+def _squeeze(folded: str) -> str:
+    """Spaces stay between digits, where x1_11 is not x11_1."""
+    return re.sub(r"(?<=\D) | (?=\D)", "", folded)
+
+
 class Header:
-    """A table's column names. A name matches exactly, else as folded, else as a glob."""
+    """A table's column names. A name matches exactly, else as folded, else without spaces, else as a glob."""
 
     def __init__(self, names: Iterable[object]) -> None:
         self.names = [str(name) for name in names]
@@ -46,6 +51,9 @@ class Header:
         for position, name in enumerate(self.names):
             if name.strip():
                 self._folded[fold(name)].append(position)
+        self._squeezed: dict[str, list[int]] = defaultdict(list)
+        for name, positions in self._folded.items():
+            self._squeezed[_squeeze(name)] += positions
 
     def find(self, wanted: Sequence[str]) -> list[int]:
         """The positions of the wanted columns, each once, in the order asked for."""
@@ -78,7 +86,7 @@ class Header:
             raise InputError(f"Duplicate column name {name!r}, in columns {places}. Rename all but one.")
 
     def _named(self, name: str) -> list[int]:
-        alike = self._folded.get(fold(name), [])
+        alike = self._folded.get(fold(name)) or self._squeezed.get(_squeeze(fold(name)), [])
         return [position for position in alike if self.names[position] == name] or alike
 
     def _globbed(self, pattern: str) -> list[int]:

@@ -36,6 +36,9 @@ def test_refusals_give_the_reason(frame, refusal, change, roles, expected):
 def test_a_total_row_is_refused(frame, refusal):
     frame.loc[60] = frame.sum()
     assert "total row" in refusal(frame)
+    frame = frame[:60].abs()
+    frame.loc[60] = [frame.t.mean(), frame.y.sum().round(1), np.nan]
+    assert "'y' is the sum" in refusal(frame)
 
 
 @pytest.mark.parametrize(

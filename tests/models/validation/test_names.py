@@ -18,6 +18,7 @@ HEADER = Header(
         ("age,income, net,年齢", ["Age", "income, net", "年齢"]),
         ('"income, net",age', ["income, net", "Age"]),
         ('["income, net", "x1"]', ["income, net", "x1"]),
+        ("AB,x_1", ["a b", "x1"]),
         ("x?,x1", ["x1", "X2"]),
         ("x*y", ["x*y"]),
         ("x[1]", ["x[1]"]),
