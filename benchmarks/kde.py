@@ -31,7 +31,8 @@ NP_SCRIPT = """
 suppressMessages(library(np)); options(np.messages = FALSE)
 given <- commandArgs(TRUE); train <- read.table(given[1]); test <- read.table(given[2])
 seconds <- system.time(bw <- npcdensbw(
-  xdat = train[-1], ydat = train[1], bwmethod = "cv.ml", cxkertype = given[3], cykertype = given[3], nmulti = 1
+  xdat = train[-1], ydat = train[1], bwmethod = "cv.ml",
+  cxkertype = given[3], cykertype = given[3], nmulti = 1
 ))[["elapsed"]]
 fit <- npcdens(bw, txdat = train[-1], tydat = train[1], exdat = test[-1], eydat = test[1])
 writeLines(format(c(seconds, fitted(fit)), digits = 15))
@@ -103,7 +104,8 @@ def against_np(rscript: str) -> Iterator[str]:
             ours = fits[0][1].density(t_test, X_test)
             yield (
                 f"| {kernel.title()} | {peer_seconds:.1f} | {seconds:.3f} | {peer_seconds / seconds:.0f} "
-                f"| {np.log(peer[kept]).mean():.3f} | {np.log(ours[kept]).mean():.3f} | {1 - kept.mean():.1%} |"
+                f"| {np.log(peer[kept]).mean():.3f} | {np.log(ours[kept]).mean():.3f} "
+                f"| {1 - kept.mean():.1%} |"
             )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from optuna import Trial
@@ -18,8 +18,18 @@ from doselab.models.progress import stage
 from doselab.models.sample import Sample
 from doselab.models.tuning import Search, search
 
-# Successive halving: the share of restarts still running, rows scored, reference rows, L-BFGS iterations.
-RUNGS = ((1.0, 1024, 1024, 10), (0.16, 2048, 4096, 12), (0.04, 8192, None, 25))
+
+class Rung(NamedTuple):
+    """One round of successive halving."""
+
+    share: float  # of the restarts still running
+    scored: int  # rows whose likelihood is summed
+    references: int | None  # rows with a kernel
+    iterations: int
+    gaussian: bool = False  # whatever the kernel: a compact one has false optima that trap a far start
+
+
+RUNGS = (Rung(1.0, 1024, 1024, 10, gaussian=True), Rung(0.16, 2048, 4096, 12), Rung(0.04, 8192, None, 25))
 
 NARROWEST = 0.02  # a kernel's least standard deviation, in kernel coordinates
 WIDEST_DOSE = 5.0
@@ -61,15 +71,14 @@ class Criterion:
         penalty = PENALTY / effective_size(smoother.references.weights.astype(float))
         return cls(smoother, smoother.references, tie, penalty, np.array(bounds))
 
-    def on(self, scored: int, references: int | None, seed: int) -> Self:
+    def on(self, rung: Rung, seed: int) -> Self:
         """The criterion on a random subsample. One seed gives nested subsamples."""
         whole = self.smoother.references
         order = np.random.default_rng(seed).permutation(len(whole.dose))
-        kept = whole.take(np.sort(order[:references]))
-        smoother = replace(
-            self.smoother, references=kept._replace(weights=kept.weights / kept.weights.mean())
-        )
-        return replace(self, smoother=smoother, scored=whole.take(np.sort(order[:scored])))
+        kept = whole.take(np.sort(order[: rung.references]))
+        kept = kept._replace(weights=kept.weights / kept.weights.mean())
+        smoother = Smoother(self.smoother.space, kept, self.smoother.gaussian or rung.gaussian)
+        return replace(self, smoother=smoother, scored=whole.take(np.sort(order[: rung.scored])))
 
     def widths(self, point: Floats) -> Widths:
         prior = np.exp(point[-1]) / len(self.smoother.references.dose)
@@ -94,7 +103,7 @@ class Criterion:
 
 
 def find_widths(smoother: Smoother, sample: Sample, *, restarts: int, seed: int) -> tuple[Widths, Search]:
-    """Each restart is an Optuna trial. Most are pruned on subsamples, and the best finish on all references."""
+    """Each restart is an Optuna trial. Most are pruned on subsamples; the best finish on all references."""
     criterion, columns = Criterion.of(smoother), len(smoother.space.covariates)
     # Starts widen with the number of columns, or the product kernel would find no neighbours.
     typical = float(np.sqrt(max(columns, 1)) / 2)
@@ -106,19 +115,19 @@ def find_widths(smoother: Smoother, sample: Sample, *, restarts: int, seed: int)
 
     def race(trials: Sequence[Trial]) -> list[float | None]:
         standings = [(0.0, start(trial), trial) for trial in trials]
-        counts = [1 + ceil(share * (restarts - 1)) for share, *_ in RUNGS]
+        counts = [1 + ceil(rung.share * (restarts - 1)) for rung in RUNGS]
         with stage("Searching for bandwidths", sum(counts)) as advance:
-            for count, (_, scored, references, iterations) in zip(counts, RUNGS, strict=True):
-                rung = criterion.on(scored, references, seed)
+            for count, rung in zip(counts, RUNGS, strict=True):
+                part = criterion.on(rung, seed)
                 # The first start is never pruned, so that more restarts never do worse than one.
                 running = [standings[0], *sorted(standings[1:], key=lambda entry: entry[0])][:count]
                 standings = []
                 for _loss, point, trial in running:
-                    loss, point = rung.descend(point, iterations)
+                    loss, point = part.descend(point, rung.iterations)
                     standings.append((loss, point, trial))
                     trial.set_user_attr("point", point.tolist())
                     trial.set_user_attr("last_loss", loss)
-                    trial.set_user_attr("reference_rows", len(rung.smoother.references.dose))
+                    trial.set_user_attr("reference_rows", len(part.smoother.references.dose))
                     advance(1)
         finished = {trial.number: loss for loss, _, trial in standings}
         return [finished.get(trial.number) for trial in trials]

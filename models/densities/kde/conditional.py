@@ -30,9 +30,9 @@ class ConditionalKDE:
         r(t, x) = (Σ wⱼ K(x, xⱼ) L(t, tⱼ) + ε g(t)) / (Σ wⱼ K(x, xⱼ) + ε)
 
     The bandwidths and ε, the weight of a broad density g, maximise the leave-out likelihood over `restarts`
-    starts. At an atom r is a probability. `bandwidths` (the dose's, then each covariate's) skips the search and
-    gives the plain estimator. A bandwidth is the kernel's standard deviation; a category's is the weight of
-    its other levels. `transform` straightens skewed columns, and at most `max_rows` rows carry a kernel.
+    starts. At an atom r is a probability. `bandwidths` (the dose's, then each covariate's) skips the search
+    and gives the plain estimator. A bandwidth is the kernel's standard deviation; a category's is the weight
+    of its other levels. `transform` straightens skewed columns. At most `max_rows` rows carry a kernel.
     """
 
     def __init__(

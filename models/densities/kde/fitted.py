@@ -115,9 +115,7 @@ def _to_bandwidths(space: Space, widths: Widths) -> Floats:
 
 def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> Widths:
     if len(given) != len(names):
-        raise InputError(
-            f"There are {len(given)} bandwidths for {len(names)} columns: the dose, then {', '.join(names[1:])}."
-        )
+        raise InputError(f"There are {len(given)} bandwidths for {len(names)} columns: {', '.join(names)}.")
     bandwidths, category = np.array(given), np.array([False, *space.categorical])
     for name, bandwidth, is_category in zip(names, bandwidths, category, strict=True):
         if is_category and bandwidth > 1:

@@ -138,7 +138,7 @@ def _move(partial: Floats, sums: Floats) -> None:
 
 @compiled
 def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> Floats:
-    """Lines ΣK, ΣKL and ∂ΣKL/∂log dose sharpness, for covariate kernel K and dose kernel L at the rows' doses.
+    """Lines ΣK, ΣKL and ∂ΣKL/∂log dose sharpness, for the covariate kernel K and the dose kernel L.
 
     With `slopes`, two lines follow for each covariate: -∂ΣK and -∂ΣKL by its sharpness.
     """

@@ -58,7 +58,7 @@ class Smoother:
         return values
 
     def log_likelihood(self, rows: Points, widths: Widths, tie: float = KEEP_TIES) -> tuple[float, Floats]:
-        """The weighted mean of log r, and its gradient by log dose precision, each precision, and log prior."""
+        """The mean of log r, and its gradient by log dose precision, each other precision, and log prior."""
         shape, prior = self._shape(widths, tie), self._prior(widths)
         sums = np.empty((3 + 2 * len(widths.covariates), len(rows.dose)))
         for chosen, block in self._blocks(rows, shape, lambda b: pair_sums(b, self.references, shape, True)):

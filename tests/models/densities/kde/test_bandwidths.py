@@ -99,3 +99,8 @@ def test_weights_undo_a_biased_sample():
     weighted = ConditionalKDE(restarts=1).fit(X[kept], t[kept], sample_weight=1 / chance[kept])
     plain = ConditionalKDE(restarts=1).fit(X[kept], t[kept])
     assert shortfall(weighted, *draw(2000, 2, 1)) < 0.05 < 0.15 < shortfall(plain, *draw(2000, 2, 1))
+
+
+def test_one_start_finds_a_wavy_effect_with_a_compact_kernel():
+    X, t = draw(500, 0, 10)
+    assert ConditionalKDE(restarts=1).fit(X, t + np.sin(2 * X[:, 1])).bandwidths["x1"] < 0.6
