@@ -67,4 +67,5 @@ class StudyConfig(Settings):
     score: Literal["curve_mse", "shape_mse", "paper_mse"] = "curve_mse"  # what the published figures are
 
     def settings(self, seed: int) -> Settings:
-        return Settings(**{name: getattr(self, name) for name in Settings.model_fields} | {"seed": seed})
+        values = {name: getattr(self, name) for name in Settings.model_fields if name != "seed"}
+        return Settings(seed=seed, **values)

@@ -121,9 +121,8 @@ class _Processes:
         return self.count
 
     def submit(self, function: bytes, item: Any) -> Future[Any]:
-        future: Future[Any]
         try:
-            future = self.executor.submit(_call, function, item)
+            future: Future[Any] = self.executor.submit(_call, function, item)
         except BrokenExecutor:
             self.close()
             self.executor = self._start()

@@ -33,10 +33,10 @@ def to_cells(rows: Rows, chosen: Ints | slice = slice(None)) -> Cells:
     shares, scatter = weights / weights.sum(), 0.0
     if len(outcome) > POOL_ABOVE_ROWS:
         cell = _bins(features[:, 0], DOSE_EDGES) * (4 * GPS_EDGES + 1) + _bins(features[:, 1], GPS_EDGES)
-        totals = np.bincount(cell, shares)
+        totals = np.bincount(cell, shares).astype(float)
         used = totals > 0
-        means = np.array([np.bincount(cell, shares * values)[used] for values in (*features.T, outcome)])
-        means /= totals[used]
+        sums = [np.bincount(cell, shares * values)[used] for values in (*features.T, outcome)]
+        means = np.array(sums, float) / totals[used]
         scatter = max(float(np.float32(shares @ outcome**2 - totals[used] @ means[-1] ** 2)), 0.0)
         features, outcome, shares = means[:-1].T, means[-1], totals[used]
     return Cells(single(features), single(outcome), single(shares), scatter)

@@ -79,7 +79,7 @@ def score(table: Columns, truth: Floats, stated: Floats) -> dict[str, float]:
         raise DoselabError(f"The scored dose {dose:g} lies outside the sample's doses.")
     if not (np.isfinite(truth).all() and np.isfinite(stated).all()):
         raise DoselabError("The design's curve is not finite at every scored dose.")
-    scores = {
+    scores: dict[str, Any] = {
         "curve_mse": np.mean((estimate - truth) ** 2),
         "shape_mse": np.var(estimate - truth),
         "paper_mse": np.mean((estimate - stated) ** 2),
@@ -96,10 +96,11 @@ def score(table: Columns, truth: Floats, stated: Floats) -> dict[str, float]:
 
 def _analysis(study: Study, draw: Draw, seed: int) -> Analysis:
     config = study.config
+    oracle = draw.oracle if config.density == "oracle" else None
     return Analysis(
         draw.sample,
         config.settings(child_seed(seed, "fit")),
-        density=Oracle(function=draw.oracle) if config.density == "oracle" else None,
+        density=Oracle(function=oracle) if oracle else None,
         population=draw.test if config.population == "test" else None,
         workers=Workers(jobs=1),
     )

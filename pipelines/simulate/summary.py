@@ -87,9 +87,9 @@ def _means(study: Study, scenario: str, estimator: str, table: pd.DataFrame) -> 
 def _mean_curve(journal: Journal, scenario: str, estimator: str) -> pd.DataFrame:
     """The means over the doses that every replicate scored, with the estimate's spread around its truth."""
     ends = [
-        (min(doses), max(doses))
+        (min(scored), max(scored))
         for each in journal.records(scenario, estimator)
-        if (doses := each.curve.get("dose"))
+        if (scored := each.curve.get("dose"))
     ]
     if not ends:
         return pd.DataFrame(

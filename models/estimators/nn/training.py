@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 import torch
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor
 
 from doselab.models.arrays import Floats
@@ -164,17 +164,17 @@ class LevenbergMarquardt(Nets):
 def _lightning_contained() -> Iterator[None]:
     """Keep Lightning quiet, and keep Ctrl-C a KeyboardInterrupt, which the trainer turns into an exit."""
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels, on_interrupt = [logger.level for logger in loggers], signal.getsignal(signal.SIGINT)
+    levels = [logger.level for logger in loggers]
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         for logger in loggers:
             logger.setLevel(logging.ERROR)
         with warnings.catch_warnings(action="ignore"):
             yield
     except SystemExit as stop:
-        if not isinstance(stop.__context__, KeyboardInterrupt):
-            raise
-        signal.signal(signal.SIGINT, on_interrupt)
-        raise KeyboardInterrupt from None
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        raise stop.__context__ if isinstance(stop.__context__, KeyboardInterrupt) else stop from None
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
