@@ -16,6 +16,7 @@ from doselab.pipelines.fit_summary import print_fit, print_where
 from doselab.pipelines.shared_tuning import shared_tuning
 from doselab.pipelines.terminal import printable, show_progress
 from doselab.tracking.store import connect
+from doselab.tracking.views import save_curves_view
 
 OUT_FILES = ("curve.csv", "summary.csv", "report.html")
 
@@ -56,9 +57,9 @@ def run_fit(
                     _write_out(fit, out)
     finally:
         # Neither a lost store nor a full disk may hide a finished result.
-        if fit and fit.top.draft.status == "FINISHED":
+        if fit and fit.results:
             print_fit(fit)
-    print_where(fit.top, out)
+    print_where(save_curves_view(fit.top.experiment_id, fit.top.draft), out)
     if register:
         from doselab.pipelines.promote import register as register_best
 
@@ -82,6 +83,7 @@ def record_results(
     ):
         fit.add_curves(results)
         fit.add_diagnostics()
+    save_curves_view(fit.top.experiment_id, fit.top.draft)
     return [run.id for run in fit.runs.values()]
 
 

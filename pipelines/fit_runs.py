@@ -33,14 +33,16 @@ class FitRuns:
     def add_curves(self, results: Sequence[Result]) -> None:
         """These come first and cost little, so that whatever stops the diagnostics leaves the curves."""
         self.results = list(results)
+        for result in results:  # the values before any file, in case the disk is full
+            log_result(self.runs[result.name].draft, result)
         for result in results:
             run = self.runs[result.name]
             (run.files / "curve.json").write_text(json.dumps(result.curve.to_state()), encoding="utf-8")
+            run.draft.has_model = True
             write_csv(curve_table([result]), run.files / "curve.csv")
             searches = [*result.analysis.problem.density.searches, *result.fit.searches]
             if trials := [row for search in searches for row in search.trials]:
                 write_csv(pd.DataFrame(trials), run.files / "trials.csv")
-            log_result(run.draft, result)
 
     def add_diagnostics(self) -> None:
         """Complete and finish each run."""

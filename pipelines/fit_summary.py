@@ -10,8 +10,7 @@ from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.pipelines.fit_runs import FitRuns
 from doselab.pipelines.report.effect import effect_sentence, main_contrast, qualifications, round_percentiles
 from doselab.pipelines.terminal import print_table, printable
-from doselab.tracking.runs import Run
-from doselab.tracking.store import is_server, runs_url, store_address
+from doselab.tracking.store import is_server, store_address
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -25,6 +24,13 @@ def print_fit(fit: FitRuns) -> None:
         _curves(fit.results),
         f"Mean {roles.outcome} if everyone got this {roles.dose}, from {rows} and the {density} density",
     )
+    for note in analysis.sample.notes[len(analysis.data.notes) :]:  # the reader's own were shown at once
+        print(printable(note))
+    if len(fit.assessments) == len(fit.results):
+        _print_findings(fit)
+
+
+def _print_findings(fit: FitRuns) -> None:
     print()
     pairs = {result.name: (result, each) for result, each in zip(fit.results, fit.assessments, strict=True)}
     standings = rank(Entry.of(name, *pair) for name, pair in pairs.items())
@@ -72,9 +78,9 @@ def _print_concerns(fit: FitRuns) -> None:
         print(printable(f"- {prefix}{message}"))
 
 
-def print_where(run: Run, out: Path | None) -> None:
+def print_where(link: str, out: Path | None) -> None:
     print()
     if out:
         print(printable(f"Wrote curve.csv, summary.csv and report.html in {out}"))
     opening = "open" if is_server(store_address()) else "run `doselab server` here and open"
-    print(f"Recorded in {store_address()}. To see the runs, {opening}\n  {runs_url(run.experiment_id)}")
+    print(f"Recorded in {store_address()}. To see the curves, {opening}\n  {link}")

@@ -12,9 +12,10 @@ from typing import Any
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from doselab.tracking.redaction import redact
+from doselab.tracking.redaction import redact, redact_message
 from doselab.tracking.store import connect, store_errors
 
+CAUSE_TAG = "doselab.cause"
 LONGEST_VALUE = 6000  # MLflow cuts parameters at 6,000 characters and tags at 8,000
 
 
@@ -90,6 +91,21 @@ class Draft:
         from doselab.tracking.served_model import log_model
 
         log_model(connect(), self.id, Curve.from_state(loads((files / "curve.json").read_bytes())))
+
+
+def ending(error: BaseException) -> tuple[str, str]:
+    """The status and the cause of a run that `error` stopped."""
+    if isinstance(error, KeyboardInterrupt):
+        return "KILLED", str(error) or "Ctrl-C"
+    return "FAILED", redact_message(f"{type(error).__name__}: {error}")
+
+
+def abandon(run_id: str, error: BaseException) -> None:
+    """End a run at once, with nothing but its cause."""
+    status, cause = ending(error)
+    with store_errors():
+        connect().set_tag(run_id, CAUSE_TAG, as_text(cause))
+        connect().set_terminated(run_id, status)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -28,8 +28,6 @@ def log_data(draft: Draft, data: Sample, name: str, source: str) -> None:
     counts = {"rows": len(data), "dropped_rows": data.dropped_rows}
     given = {role: columns for role, columns in asdict(roles).items() if columns}
     draft.log(params={"data": {"name": name, "digest": digest} | counts | given})
-    if data.notes:
-        draft.log(tags={"doselab.data_notes": " ".join(data.notes)})
     types = dict.fromkeys([roles.dose, roles.outcome, *roles.covariates, roles.weights], "double")
     types |= dict.fromkeys([*roles.categorical, roles.cluster], "string")
     schema = [{"name": column, "type": kind, "required": True} for column, kind in types.items() if column]
@@ -61,7 +59,8 @@ def log_result(draft: Draft, result: Result) -> None:
         metrics={"fit_seconds": result.seconds, "flat_p_value": result.curve.flat_p_value()},
         series={key: columns[column].tolist() for key, column in _SERIES.items()},
     )
-    draft.has_model = True
+    if sample.notes:  # from reading the table, and from trimming it
+        draft.log(tags={"doselab.data_notes": " ".join(sample.notes)})
 
 
 def _tuned(owner: str, values: Mapping[str, Any]) -> dict[str, str]:

@@ -11,20 +11,21 @@ from traceback import format_exception
 from typing import NoReturn
 
 from doselab.models.errors import DoselabError
-from doselab.tracking.drafts import Draft, as_text, now
+from doselab.tracking.drafts import CAUSE_TAG, Draft, abandon, ending, now
 from doselab.tracking.provenance import code_tags
 from doselab.tracking.redaction import redact_message
 from doselab.tracking.spool import Bundle
 from doselab.tracking.store import connect, experiment_id, store_errors
 
 KIND_TAG = "doselab.kind"
-CAUSE_TAG = "doselab.cause"
 
 
 class Terminated(KeyboardInterrupt):
-    """The process got SIGTERM."""
+    """The process was told to stop, or its terminal closed."""
 
-    exit_status = 128 + signal.SIGTERM
+    def __init__(self, number: int = signal.SIGTERM) -> None:
+        super().__init__(signal.Signals(number).name)
+        self.exit_status = 128 + number
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,7 @@ def end_launched_run(error: BaseException) -> None:
     """Give the run of `mlflow run` its cause when the command failed before adopting it."""
     with suppress(DoselabError), store_errors():
         if (run_id := launched_run_id()) and connect().get_run(run_id).info.status == "RUNNING":
-            status, cause = _ending(error)
-            connect().set_tag(run_id, CAUSE_TAG, as_text(cause))
-            connect().set_terminated(run_id, status)
+            abandon(run_id, error)
 
 
 @contextmanager
@@ -83,7 +82,7 @@ def tracked_run(
     with store_errors():
         place = client.get_run(existing).info.experiment_id if existing else experiment_id(experiment)
         bundle = Bundle.create(client.get_experiment(place).name)
-    with _sigterm_raising():
+    with _signals_raising():
         try:
             yield Run(_begin(bundle, name, place, {KIND_TAG: kind}, existing), place, bundle)
         except BaseException as error:
@@ -125,7 +124,7 @@ def _end(bundle: Bundle, error: BaseException | None) -> None:
         if error is None:
             draft.status = "FINISHED"
             continue
-        draft.status, cause = _ending(error)
+        draft.status, cause = ending(error)
         draft.log(tags={CAUSE_TAG: cause})
         if not isinstance(error, DoselabError | KeyboardInterrupt):
             with suppress(OSError):  # a full disk may be the very cause
@@ -133,25 +132,19 @@ def _end(bundle: Bundle, error: BaseException | None) -> None:
                 (bundle.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
 
 
-def _ending(error: BaseException) -> tuple[str, str]:
-    if isinstance(error, KeyboardInterrupt):
-        return "KILLED", "SIGTERM" if isinstance(error, Terminated) else "Ctrl-C"
-    return "FAILED", redact_message(f"{type(error).__name__}: {error}")
-
-
 @contextmanager
-def _sigterm_raising() -> Iterator[None]:
-    def stop(*_: object) -> NoReturn:
-        raise Terminated
+def _signals_raising() -> Iterator[None]:
+    def stop(number: int, _: object) -> NoReturn:
+        raise Terminated(number)
 
-    # Only the main thread may handle signals, and a host program's own handler stays.
-    if threading.current_thread() is not threading.main_thread() or callable(
-        signal.getsignal(signal.SIGTERM)
-    ):
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, stop)
+    # Only the main thread may handle signals, and the choice of a host program, or of nohup, stays.
+    in_main = threading.current_thread() is threading.main_thread()
+    stopping = [number for number in signal.Signals if in_main and number.name in ("SIGTERM", "SIGHUP")]
+    taken = [number for number in stopping if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, stop)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -14,9 +14,16 @@ from platformdirs import user_data_path
 
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.progress import stage
-from doselab.tracking.drafts import Draft
+from doselab.tracking.drafts import CAUSE_TAG, Draft, abandon
 from doselab.tracking.redaction import redact_message
-from doselab.tracking.store import StoreError, connect, experiment_id, store_address, store_errors
+from doselab.tracking.store import (
+    StoreError,
+    Unreachable,
+    connect,
+    experiment_id,
+    store_address,
+    store_errors,
+)
 
 FORMAT_VERSION = 1
 MANIFEST = "runs.json"
@@ -60,19 +67,22 @@ class Bundle:
 
     def deliver(self) -> None:
         """Send the runs, or keep them and say where."""
+        unsent = list(self.drafts)
         try:
-            self._write_manifest()
+            with suppress(OSError):  # a full disk must not hold back what the store can still take
+                self._write_manifest()
             with stage("Recording"):
-                self._send()
+                self._send(unsent)
         except BaseException as error:
-            self._keep()
-            note = (
-                f"Nothing is lost: the results are in {self.folder}. Send them later with `doselab upload`."
-            )
+            note = self._keep()
+            if not isinstance(error, Unreachable):
+                with suppress(DoselabError):
+                    for draft in unsent:
+                        abandon(draft.id, error)
             if not isinstance(error, Exception):
                 error.add_note(note)
                 raise
-            cause = error if isinstance(error, DoselabError) else f"Recording the run failed: {error!r}."
+            cause = error if isinstance(error, DoselabError) else f"Recording the run failed: {error}."
             raise StoreError(redact_message(f"{cause}\n{note}")) from None
         shutil.rmtree(self.folder)
 
@@ -87,7 +97,7 @@ class Bundle:
                     draft.tags["mlflow.parentRunId"] = ids[parent]
                 original = draft.id
                 ids[original] = draft.id = self._find_or_create(draft)
-            self._send()
+            self._send(list(self.drafts))
             for draft in self.drafts:
                 shutil.rmtree(self.files(draft))
             (self.folder / MANIFEST).unlink()
@@ -99,7 +109,9 @@ class Bundle:
         client = connect()
         with store_errors():
             try:
-                if client.get_run(draft.id).info.lifecycle_stage == "active":
+                if (run := client.get_run(draft.id)).info.lifecycle_stage == "active":
+                    if CAUSE_TAG in run.data.tags:
+                        client.delete_tag(draft.id, CAUSE_TAG)
                     return draft.id
             except MlflowException as error:
                 if error.error_code != "RESOURCE_DOES_NOT_EXIST":
@@ -109,20 +121,29 @@ class Bundle:
             run = copies[0] if copies else client.create_run(place, draft.started, draft.tags, draft.name)
         return str(run.info.run_id)
 
-    def _send(self) -> None:
-        for draft in reversed(self.drafts):
-            draft.send(self.files(draft))
+    def _send(self, unsent: list[Draft]) -> None:
+        """Children first. What is left in `unsent` did not arrive."""
+        while unsent:
+            unsent[-1].send(self.files(unsent[-1]))
+            unsent.pop()
 
     def _write_manifest(self) -> None:
         state = {"format_version": FORMAT_VERSION, "store": self.store, "experiment": self.experiment}
         runs = [asdict(draft) for draft in self.drafts]
         (self.folder / MANIFEST).write_text(json.dumps(state | {"runs": runs}), encoding="utf-8")
 
-    def _keep(self) -> None:
-        """Move out of the temporary directory. Where that fails, staying there beats being lost."""
-        with suppress(OSError):
-            pending_folder().mkdir(parents=True, exist_ok=True)
+    def _keep(self) -> str:
+        """Move out of the temporary directory, and say what the user should do."""
+        try:
+            pending_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder = Path(shutil.move(self.folder, pending_folder()))
+            self._write_manifest()
+        except OSError as error:
+            return (
+                f"The runs could not be put in {pending_folder()}: {error}. Copy {self.folder} somewhere safe, "
+                "and later send it with `doselab upload FOLDER`."
+            )
+        return f"Nothing is lost: the runs are kept in {self.folder}. Send them later with `doselab upload`."
 
 
 def pending_folders() -> list[Path]:

@@ -29,11 +29,15 @@ from doselab.tracking.garbage import collector_paused
 from doselab.tracking.redaction import redact, redact_message
 
 DEFAULT_EXPERIMENT = "Default"
-ANSWER_SECONDS = 5.0
+ANSWER_SECONDS = 6.0
 
 
 class StoreError(DoselabError):
-    """The tracking store could not be reached, or refused a request."""
+    """The tracking store failed, or refused a request."""
+
+
+class Unreachable(StoreError):
+    """The tracking store does not answer."""
 
 
 def tracking_uri() -> str:
@@ -147,7 +151,7 @@ def _explain(error: Exception) -> DoselabError:
     if isinstance(error, TimeoutError) or re.search(r"Max retries|timeout|[Cc]onnection", detail):
         reason = re.search(r"\[Errno -?\d+\] ([\w ]+)|(Connection refused|certificate verify failed)", detail)
         cause = (reason[1] or reason[2]) if reason else detail or f"no answer in {ANSWER_SECONDS:g} s"
-        return StoreError(
+        return Unreachable(
             f"Cannot reach the tracking store at {store} ({cause}). "
             "Check that it is running, and MLFLOW_TRACKING_URI."
         )

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
 from importlib import import_module
@@ -32,6 +34,8 @@ def make_app() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 2 for a user's mistake, 1 for a failure, 130 or 143 when stopped."""
     atexit.register(gc.freeze)  # or Python spends a second collecting the libraries' objects as it exits
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         typer.main.get_command(make_app()).main(arguments, prog_name="doselab")
     except SystemExit as exit:

@@ -67,7 +67,12 @@ def test_siblings_are_recorded_written_out_registered_and_rerun(table, capsys):
     assert {fit.id for fit in find_fits(run_ids=[parent])} == set(summary["run_id"])
     best = summary["run_id"][summary["curve_risk"].idxmin()]
     assert connect().get_model_version("m", "1").run_id == best
-    assert "models:/m/1" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert "models:/m/1" in out
+    view = connect().get_experiment_by_name("e").tags[f"mlflow.sharedViewState.{fits['gbm'].data_digest}"]
+    shown = find_fits(filter=json.loads(json.loads(view)["state"])["searchFilter"])
+    assert {fit.id for fit in shown} == set(summary["run_id"])
+    assert f"viewStateShareKey={fits['gbm'].data_digest}" in out
 
     gbm = fits["gbm"]
     assert {
@@ -158,17 +163,30 @@ def test_out_never_overwrites_the_data(table):
     assert Path("curve.csv").read_bytes() == before
 
 
+def test_dropped_and_trimmed_rows_are_counted_in_the_output_and_the_run(table, capsys):
+    table.assign(**{OUTCOME: table[OUTCOME].where(table.index >= 3)}).to_csv("t.csv", index=False)
+    assert main([*QUICK, "unadjusted", "--no-intervals", "--trim-dose", "10,90", "--atoms", "none"]) == 0
+    [fit] = find_fits()
+    assert (fit.params["data.rows"], fit.params["data.dropped_rows"]) == ("197", "3")
+    out, trimmed = capsys.readouterr().out, 197 - int(fit.params["resolved.rows"])
+    assert 36 <= trimmed <= 42
+    assert "3 dropped" in out
+    assert f" {trimmed} " in out
+    assert f" {trimmed} " in fit.tags["doselab.data_notes"]
+
+
 def during_diagnostics(monkeypatch, action):
     assess = fit_runs.assess
     monkeypatch.setattr(fit_runs, "assess", lambda result: (action(), assess(result))[1])
 
 
-def test_ctrl_c_during_the_diagnostics_keeps_the_curve(table, monkeypatch):
+def test_ctrl_c_during_the_diagnostics_keeps_the_curve(table, monkeypatch, capsys):
     def interrupt():
         raise KeyboardInterrupt
 
     during_diagnostics(monkeypatch, interrupt)
     assert main([*QUICK, "linear"]) == 130
+    assert "band_lower" in capsys.readouterr().out
     [run] = runs()
     assert run.info.status == "KILLED"
     assert np.isfinite(load_curve(run.info.run_id).estimates).all()

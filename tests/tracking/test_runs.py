@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from shutil import copytree
 
 import pytest
 
@@ -90,6 +91,7 @@ def kept(store):
         (child.files / "note.txt").write_text("kept")
         blocker.write_text("not a folder")
     blocker.unlink()
+    assert {run.info.status for run in all_runs()} == {"FAILED"}
     [folder] = pending_folders()
     return folder
 
@@ -98,6 +100,7 @@ def assert_arrived_once():
     runs = {run.info.run_name: run for run in all_runs()}
     assert len(all_runs()) == 2
     assert {run.info.status for run in runs.values()} == {"FINISHED"}
+    assert not any("doselab.cause" in run.data.tags for run in runs.values())
     inner = runs["inner"].info.run_id
     assert runs["inner"].data.tags["mlflow.parentRunId"] == runs["top"].info.run_id
     assert len(connect().get_metric_history(inner, "s")) == 2
@@ -112,8 +115,6 @@ def test_upload_completes_the_same_runs(kept, capsys):
 
 
 def test_upload_goes_to_another_store_only_when_told_and_only_once(kept, monkeypatch, capsys):
-    from shutil import copytree
-
     copy = copytree(kept, "copy")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///other.db")
     assert main(["upload"]) == 0
@@ -121,6 +122,17 @@ def test_upload_goes_to_another_store_only_when_told_and_only_once(kept, monkeyp
     assert kept.exists()
     assert main(["upload", str(kept)]) == main(["upload", copy]) == 0
     assert_arrived_once()
+
+
+def test_runs_stay_in_the_temporary_folder_when_they_cannot_be_moved(store):
+    Path("user-data").touch()
+    with pytest.raises(StoreError, match="somewhere safe") as caught, tracked_run("top", kind="fit") as top:
+        (top.files / "note.txt").write_text("kept")
+        Path("mlruns").touch()
+    assert str(top.bundle.folder) in str(caught.value)
+    Path("mlruns").unlink()
+    assert main(["upload", str(top.bundle.folder)]) == 0
+    assert Path(connect().download_artifacts(top.id, "note.txt")).read_text() == "kept"
 
 
 def test_upload_leaves_a_folder_that_is_not_its_own(store, capsys):
