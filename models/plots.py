@@ -15,7 +15,7 @@ from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from doselab.models.arrays import Floats
 from doselab.models.curve import LOW_OVERLAP, Curve
-from doselab.models.wording import runs_of
+from doselab.models.wording import stretches
 
 COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
 GREY, AMBER = "#8a929c", "#f0b429"
@@ -99,13 +99,14 @@ def _draw_line(axes: Axes, curve: Curve, colour: str, label: str | None = None) 
 
 def _finish(main: Axes, strip: Axes, curves: list[Curve], bounds: tuple[str, str]) -> None:
     first = curves[0]
-    supported, overlap = first.supported[: len(first.grid)], first.overlap[: len(first.grid)]
-    for marked, colour, label in (
-        (~supported, GREY, "Too little data"),
-        (supported & (overlap < LOW_OVERLAP), AMBER, "Low overlap: leans on the model"),
+    supported = first.supported[: len(first.grid)]
+    leaning = supported & (first.overlap[: len(first.grid)] < LOW_OVERLAP)
+    # A dose between two nodes is supported only when both are.
+    for ranges, colour, label in (
+        (stretches(first.grid, ~supported, widened=True), GREY, "Too little data"),
+        (stretches(first.grid, leaning, widened=False), AMBER, "Low overlap: leans on the model"),
     ):
-        for number, ends in enumerate(runs_of(marked)):
-            low, high = _cell_edges(first.grid)[list(ends)]
+        for number, (low, high) in enumerate(ranges):
             main.axvspan(low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else label)
     main.set_ylim(_vertical_range(curves, bounds))
     main.set_ylabel(_label(f"Mean {first.outcome_name}", 45), **LITERAL)
@@ -144,7 +145,9 @@ def _draw_doses(strip: Axes, curve: Curve) -> None:
         height, side = min(100 * share, 0.9 * top), 1 if atom < curve.grid[-1] else -1
         strip.plot([atom, atom], [0, height], "-o", color="#333333", markersize=4, markevery=[1])
         place: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-        strip.annotate(f"{share:.0%} exactly here", (atom, 0.8 * top), (5 * side, 0), fontsize=8, **place)
+        strip.annotate(
+            f"{share:.0%} at exactly {atom:g}", (atom, 0.8 * top), (5 * side, 0), fontsize=8, **place
+        )
     strip.set_ylim(0, top)
     strip.set_xlabel(_label(curve.dose_name, 90), **LITERAL)
     strip.set_ylabel("% of rows", fontsize=8)

@@ -30,16 +30,17 @@ def label_of(covariate: str, level: str) -> str:
     return f"{covariate} = {level}" if level else covariate
 
 
-def runs_of(marked: Mask) -> list[tuple[int, int]]:
-    """The start, and one past the end, of each run of marked positions."""
-    changes = np.flatnonzero(np.diff(np.concatenate([[False], marked, [False]])))
-    return [(int(start), int(stop)) for start, stop in changes.reshape(-1, 2)]
+def stretches(grid: Floats, marked: Mask, *, widened: bool) -> list[tuple[float, float]]:
+    """The dose ranges of the runs of marked nodes. A widened one reaches the unmarked nodes beside it."""
+    changes = np.flatnonzero(np.diff(np.concatenate([[False], marked, [False]]))).reshape(-1, 2)
+    ends = (changes + ([-1, 0] if widened else [0, -1])).clip(0, len(grid) - 1)
+    return [(float(low), float(high)) for low, high in grid[ends]]
 
 
-def dose_ranges(nodes: Floats, atoms: int, marked: Mask) -> str:
+def dose_ranges(nodes: Floats, atoms: int, marked: Mask, *, widened: bool) -> str:
     """The marked nodes in words, such as "0, or 25 to 40". The last `atoms` nodes are atoms."""
     size = len(nodes) - atoms
-    ranges = [(nodes[start], nodes[stop - 1]) for start, stop in runs_of(marked[:size])]
+    ranges = stretches(nodes[:size], marked[:size], widened=widened)
     ranges = sorted([*ranges, *((atom, atom) for atom in nodes[size:][marked[size:]])])
     if len(ranges) > MAX_RANGES:
         return f"in {len(ranges)} stretches from {number(ranges[0][0])} to {number(ranges[-1][1])}"

@@ -170,7 +170,7 @@ def _write(
     with show_progress(), stage("Drawing the curves"):
         report = comparison_report([_with_curves(section) for section in sections], preface)
     try:
-        write_csv(pd.concat(parts, axis="columns").reset_index(), folder / "comparison.csv")
+        write_csv(pd.concat(parts, axis="columns").reset_index(names="run_id"), folder / "comparison.csv")
         (folder / "report.html").write_text(report, encoding="utf-8")
     except OSError as error:
         raise DoselabError(f"Cannot write in {folder}: {error}.") from None

@@ -58,14 +58,14 @@ def data_concerns(analysis: Analysis) -> Iterator[Concern]:
 def support_concerns(analysis: Analysis) -> Iterator[Concern]:
     support, sample = analysis.support, analysis.sample
 
-    def where(marked: Mask) -> str:
-        ranges = dose_ranges(analysis.problem.nodes, len(sample.atoms), marked)
+    def where(marked: Mask, widened: bool = False) -> str:
+        ranges = dose_ranges(analysis.problem.nodes, len(sample.atoms), marked, widened=widened)
         return f"{sample.roles.dose} is {ranges} ({_percent(support.shares[marked].sum())} of the rows)"
 
     if not support.supported.all():
         yield Concern(
             "unsupported",
-            f"There is too little data to trust the curve where {where(~support.supported)}.",
+            f"There is too little data to trust the curve where {where(~support.supported, widened=True)}.",
             blocking=bool(support.shares[~support.supported].sum() > 0.5),
         )
     if (low := support.supported & (support.overlap < LOW_OVERLAP)).any():
@@ -94,7 +94,8 @@ def weight_concerns(
     share = metrics["effective_sample_size"] / effective_size(sample.weights)
     balance = worst_first(balance)
     units = min(_independent_units(sample), metrics["effective_sample_size"])
-    limit = max(BALANCED, CHANCE_ERRORS / np.sqrt(units))
+    chance = 0.0 if reliance == "nothing" else CHANCE_ERRORS / np.sqrt(units)
+    limit = np.clip(chance, BALANCED, BADLY_BALANCED)
     if (count := int((balance["remaining"] > limit).sum())) > 0:
         covariate, level, worst = balance.iloc[0][["covariate", "level", "remaining"]]
         name = label_of(covariate, level)
@@ -104,7 +105,7 @@ def weight_concerns(
             yield Concern("unadjusted", f"This curve adjusts for nothing, yet {finding}.", blocking=True)
         elif reliance == "weights":
             message = f"Even after weighting, {finding}. This curve has only the weights to remove that."
-            yield Concern("imbalance", message, blocking=bool(worst > BADLY_BALANCED))
+            yield Concern("imbalance", message, blocking=bool(worst > max(BADLY_BALANCED, chance)))
         else:
             yield Concern(
                 "imbalance", f"Even after weighting, {finding}. The outcome model must remove that."

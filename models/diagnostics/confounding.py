@@ -59,11 +59,13 @@ class Sensitivity:
         if len(self.covariates) > 1:
             (name, dose_r2, outcome_r2, bias), together = self.covariates.iloc[0], self.covariates.iloc[-1]
             text += (
-                f" The strongest measured one, {name}, explains {dose_r2:.1%} for the dose and "
+                f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
                 f"{outcome_r2:.1%} for the outcome. Another like it could move the effect by "
                 f"{number(bias, 2)}, and one as strong as all the covariates together by "
                 f"{number(together['bias'], 2)}."
             )
+            if bias >= abs(self.effect):
+                text += " So a confounder no stronger than a measured one would be enough."
         return text
 
 

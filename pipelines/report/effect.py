@@ -16,20 +16,28 @@ def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:
     nodes = curve.nodes
     low, high, *doses = weighted_quantile(nodes, [0.25, 0.75, *levels], curve.shares)
     decimals = -int(np.floor(np.log10((high - low) / 10 or curve.step)))
-    rounded = np.round(doses, decimals) + 0.0
-    usable = ~np.isin(doses, curve.atoms) & (rounded >= nodes.min()) & (rounded <= nodes.max())
-    return np.unique(np.where(usable, rounded, doses))
+    chosen = []
+    for dose in doses:
+        # Rounding must not leave the observed doses, nor move a dose on or off an atom.
+        candidates = (round(float(dose), decimals) + 0.0, float(f"{dose:.2g}"))
+        usable = [
+            each for each in candidates if nodes.min() <= each <= nodes.max() and each not in curve.atoms
+        ]
+        chosen.append(usable[0] if usable and dose not in curve.atoms else dose)
+    return np.unique(chosen)
 
 
 def main_contrast(curve: Curve) -> tuple[float, float]:
     """The dose and the baseline: the quartiles, or wider percentiles when those coincide.
 
+    An atom at the lowest dose, which usually means none at all, is the baseline when there is one.
     The choice never looks at the estimates, so the contrast's interval keeps its coverage.
     """
+    lowest = float(curve.nodes.min())
     for tail in (0.25, 0.1, 0.05, 0.01):
         if len(doses := round_percentiles(curve, [tail, 1 - tail])) == 2:
-            return float(doses[1]), float(doses[0])
-    return float(curve.nodes.max()), float(curve.nodes.min())
+            return float(doses[1]), lowest if lowest in curve.atoms else float(doses[0])
+    return float(curve.nodes.max()), lowest
 
 
 def contrast_of(curve: Curve, dose: float, baseline: float) -> dict[str, Any]:
@@ -87,8 +95,6 @@ def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
     if effect["lower"] <= 0 <= effect["upper"]:
         sentences.append("The interval includes zero: these two doses may make no difference.")
     p = curve.flat_p_value()
-    finding = "a flat curve is rejected" if p < 1 - LEVEL else "a flat curve, with no effect at all, fits too"
-    return [
-        *sentences,
-        f"Over all supported doses, {finding} (p {'< 0.001' if p < 0.001 else f'= {p:.2g}'}).",
-    ]
+    finding = "a flat curve is rejected" if p < 1 - LEVEL else "a flat curve, with no effect, fits too"
+    size = "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"
+    return [*sentences, f"Over all supported doses, {finding} (p {size})."]
