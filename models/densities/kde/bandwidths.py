@@ -60,7 +60,9 @@ class Criterion:
         dose = smoother.references.dose
         gaps = np.diff(dose[dose <= FAR].astype(float))
         gaps = gaps[gaps > TIE]
-        narrowest = np.clip(np.median(gaps) / 2 if len(gaps) else 1.0, NARROWEST, WIDEST_DOSE / 2)
+        # A crowd of nearly equal doses acts like a tie, so a kernel must also span about √k of the k doses.
+        spacing = max(np.median(gaps) / 2, min(len(gaps) ** -0.5, 0.15)) if len(gaps) else 1.0
+        narrowest = np.clip(spacing, NARROWEST, WIDEST_DOSE / 2)
         sharpest = np.where(smoother.space.categorical, SHARPEST_CATEGORY, NARROWEST**-2)
         bounds = [
             -2 * np.log([WIDEST_DOSE, narrowest]),

@@ -104,3 +104,10 @@ def test_weights_undo_a_biased_sample():
 def test_one_start_finds_a_wavy_effect_with_a_compact_kernel():
     X, t = draw(500, 0, 10)
     assert ConditionalKDE(restarts=1).fit(X, t + np.sin(2 * X[:, 1])).bandwidths["x1"] < 0.6
+
+
+def test_a_crowd_of_nearly_equal_doses_does_not_collapse_the_bandwidth():
+    rng = np.random.default_rng(0)
+    doses = np.concatenate([rng.integers(1, 10, 40), rng.integers(100, 20_000, 40)])
+    kde = ConditionalKDE(restarts=2, transform=False).fit(rng.normal(size=800), np.repeat(doses, 10))
+    assert kde.bandwidths["t"] > 0.1 * doses.std()
