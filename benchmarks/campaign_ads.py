@@ -44,8 +44,8 @@ def average(curve: Curve, low: float, high: float, *, less_zero: bool) -> str:
 
 def table(curves: dict[str, Curve]) -> str:
     lines = [
-        "| thousands of dollars | level, no ads | level, up to 13,000 | level, above | increase, up to 13,000 "
-        "| increase, above | p, flat curve |",
+        "| thousands of dollars | level, no ads | level, up to 13,000 | level, above "
+        "| increase, up to 13,000 | increase, above | p, flat curve |",
         "|---|---|---|---|---|---|---|",
     ]
     claimed = " | ".join(str(claim) for *_, claim in CLAIMS)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doselab.models.arrays import Floats
+from doselab.models.arrays import Floats, Mask
 from doselab.models.densities.kde.family import Kde, Kernel
 from doselab.models.errors import InputError, unknown
 from doselab.models.nodes import with_atoms
@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from doselab.models.densities.kde.fitted import FittedKde
 
 _DEFAULTS = Kde()
+
+
+class _State(NamedTuple):
+    density: FittedKde
+    sample: Sample
+    names: list[str]  # of the columns of X
+    kept: Mask  # the rows of X that have any weight
 
 
 class ConditionalKDE:
@@ -46,11 +53,16 @@ class ConditionalKDE:
         transform: bool = _DEFAULTS.transform,
         max_rows: int = _DEFAULTS.max_rows,
     ) -> None:
+        # The options check these sequences, and make tuples of them.
         self._family = Kde(
-            kernel=kernel, restarts=restarts, bandwidths=bandwidths, transform=transform, max_rows=max_rows
+            kernel=kernel,
+            restarts=restarts,
+            bandwidths=cast(Any, bandwidths),
+            transform=transform,
+            max_rows=max_rows,
         )
-        self._settings = Settings(atoms=atoms, seed=seed)
-        self._state: tuple[FittedKde, Sample, list[str]] | None = None
+        self._settings = Settings(atoms=cast(Any, atoms), seed=seed)
+        self._state: _State | None = None
 
     def as_density(self) -> Kde:
         """The same settings as a density of `DoseResponse`, which brings its own seed and atoms."""
@@ -70,8 +82,8 @@ class ConditionalKDE:
 
         frame = _as_frame(X)
         names, roles = list(frame.columns), {}
-        for role, values in {"t": t, "sample_weight": sample_weight, "cluster": cluster}.items():
-            if values is not None or role == "t":
+        for role, values in {"t": _as_doses(t), "sample_weight": sample_weight, "cluster": cluster}.items():
+            if values is not None:
                 roles[role] = role
                 while roles[role] in names:
                     roles[role] += "_"
@@ -86,51 +98,59 @@ class ConditionalKDE:
             categorical=_names_of(categorical, names, by_position=not isinstance(X, pd.DataFrame)),
         )
         sample = with_atoms(sample, self._settings.atoms)
-        self._state = FittedKde.fit(self._family, sample, self._settings.seed), sample, names
+        kept = np.ones(len(frame), bool) if sample_weight is None else np.asarray(sample_weight, float) > 0
+        self._state = _State(
+            FittedKde.fit(self._family, sample, self._settings.seed), sample, names, kept.ravel()
+        )
         return self
 
     def density(self, t: ArrayLike, X: ArrayLike | pd.DataFrame) -> Floats:
         """r(tᵢ, xᵢ) for each row, per unit of dose; a probability at an atom. One dose serves all rows."""
         rows, doses = self._rows(X), _as_doses(t)
         doses = _one_per_row("t", np.full(len(rows), doses) if doses.ndim == 0 else doses, len(rows))
-        return self._fitted[0].at(replace(rows, dose=doses), leave_out=False)
+        return self._fitted.density.at(replace(rows, dose=doses), leave_out=False)
 
     def matrix(self, doses: ArrayLike, X: ArrayLike | pd.DataFrame) -> Floats:
         """r(t, xᵢ) with a line for each row of `X` and a column for each of `doses`."""
-        return self._fitted[0].matrix(_as_doses(doses).ravel(), self._rows(X), leave_out=False)
+        return self._fitted.density.matrix(_as_doses(doses).ravel(), self._rows(X), leave_out=False)
 
     def leave_out_density(self) -> Floats:
-        """r(tᵢ, xᵢ) for the fitted rows, each from the other clusters alone: the GPS to adjust for."""
-        fitted, sample, _ = self._fitted
-        return fitted.at(sample)
+        """r(tᵢ, xᵢ) for the fitted rows, each from the other clusters alone: the GPS to adjust for.
+
+        A row of zero weight gets NaN.
+        """
+        state = self._fitted
+        values = np.full(len(state.kept), np.nan)
+        values[state.kept] = state.density.at(state.sample)
+        return values
 
     @property
     def bandwidths(self) -> pd.Series:
         """By column, the dose first. A covariate that was smoothed away has infinity, or 1 if a category."""
-        return pd.Series(self._fitted[0].bandwidths, name="bandwidth")
+        return pd.Series(self._fitted.density.bandwidths, name="bandwidth")
 
     @property
     def atoms(self) -> tuple[float, ...]:
-        return self._fitted[1].atoms
+        return self._fitted.sample.atoms
 
     @property
     def trials(self) -> pd.DataFrame:
         """A row for each restart."""
-        return pd.DataFrame([trial for found in self._fitted[0].searches for trial in found.trials])
+        return pd.DataFrame([trial for found in self._fitted.density.searches for trial in found.trials])
 
     @property
-    def _fitted(self) -> tuple[FittedKde, Sample, list[str]]:
+    def _fitted(self) -> _State:
         if self._state is None:
             raise InputError("This ConditionalKDE is not fitted yet. Call fit(X, t) first.")
         return self._state
 
     def _rows(self, X: ArrayLike | pd.DataFrame) -> Sample:
-        (_, sample, names), frame = self._fitted, _as_frame(X)
+        names, frame = self._fitted.names, _as_frame(X)
         if not isinstance(X, pd.DataFrame) or (names == _numbered(len(names)) and names[0] not in frame):
             if frame.shape[1] != len(names):
                 raise InputError(f"X has {frame.shape[1]} columns, and the fit had {len(names)}.")
             frame.columns = names
-        return validate_population(frame, sample)
+        return validate_population(frame, self._fitted.sample)
 
 
 def _numbered(count: int) -> list[str]:

@@ -49,6 +49,16 @@ def test_one_covariate_and_one_row(table):
     assert kde.density([1.0], [0.5]) == kde.density(1.0, np.array([[0.5]])) > 0
 
 
+def test_a_row_of_zero_weight_keeps_its_place(table):
+    X, t = table
+    kept = np.arange(300) % 7 > 0
+    gps = ConditionalKDE(restarts=1).fit(X, t, sample_weight=1.0 * kept).leave_out_density()
+    np.testing.assert_allclose(
+        gps[kept], ConditionalKDE(restarts=1).fit(X[kept], t[kept]).leave_out_density()
+    )
+    assert np.isnan(gps[~kept]).all()
+
+
 def test_it_pickles(table, kde):
     X, t = table
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(kde)).density(t, X), kde.density(t, X))
@@ -79,6 +89,7 @@ def test_it_serves_as_the_density_of_a_curve(confounded):
         (lambda X, t, kde: ConditionalKDE(bandwidths=[np.inf, 1, 1, 1]).fit(X, t), "finite"),
         (lambda X, t, kde: ConditionalKDE(bandwidths=[1, 1e-9, 1, 1]).fit(X, t), "too small"),
         (lambda X, t, kde: kde.density(t * np.nan, X), "missing"),
+        (lambda X, t, kde: ConditionalKDE().fit(X, t.where(t < 3)), "missing"),
         (lambda X, t, kde: kde.density("high", X), "numbers"),
         (lambda X, t, kde: kde.density(t, np.ones((300, 2))), "2 columns"),
     ],
