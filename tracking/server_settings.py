@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Permission = Literal["NO_PERMISSIONS", "READ", "EDIT"]
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+_UVICORN = "--loop doselab.tracking.server_worker:event_loop --timeout-graceful-shutdown 10"
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # and the address at which each can be reached here
 
 
@@ -99,10 +100,7 @@ class ServerSettings:
         return [
             *("--host", self.host, "--port", str(self.port), "--workers", str(self.workers)),
             *("--allowed-hosts", ",".join(hosts), "--cors-allowed-origins", ",".join(origins)),
-            *(
-                "--uvicorn-opts",
-                "--timeout-graceful-shutdown 10" + ("" if self.auth else " --log-level warning"),
-            ),
+            *("--uvicorn-opts", _UVICORN if self.auth else f"{_UVICORN} --log-level warning"),
             *(("--app-name", "basic-auth") if self.auth else ()),
             *artifacts,
         ]
