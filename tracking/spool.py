@@ -140,8 +140,8 @@ class Bundle:
             self._write_manifest()
         except OSError as error:
             return (
-                f"The runs could not be put in {pending_folder()}: {error}. Copy {self.folder} somewhere safe, "
-                "and later send it with `doselab upload FOLDER`."
+                f"The runs could not be put in {pending_folder()}: {error}. "
+                f"Copy {self.folder} somewhere safe, and later send it with `doselab upload FOLDER`."
             )
         return f"Nothing is lost: the runs are kept in {self.folder}. Send them later with `doselab upload`."
 

@@ -29,7 +29,7 @@ from doselab.tracking.garbage import collector_paused
 from doselab.tracking.redaction import redact, redact_message
 
 DEFAULT_EXPERIMENT = "Default"
-ANSWER_SECONDS = 6.0
+ANSWER_SECONDS = 5.0
 
 
 class StoreError(DoselabError):

@@ -9,7 +9,8 @@ from uuid import uuid4
 
 from mlflow.entities import Run as StoredRun
 
-from doselab.tracking.runs import CAUSE_TAG, Run, launched_run_id, tracked_run
+from doselab.tracking.drafts import CAUSE_TAG
+from doselab.tracking.runs import Run, launched_run_id, tracked_run
 from doselab.tracking.store import connect, experiment_id, store_errors
 
 KEY_TAG = "doselab.study_key"
