@@ -56,7 +56,9 @@ def test_a_restored_backup_has_the_accounts_the_runs_and_the_champion(champion, 
     postgres.create("restored")
     operator.run(postgres.programs / "pg_restore", "--no-owner", "--dbname", "restored", "runs.dump")
 
-    with operator.server("--store", "postgresql:///restored", "--artifacts", "moved", "--auth") as restored:
+    with operator.server(
+        "--store", "postgresql:///restored", "--artifacts", "moved", "--auth", "--workers", 2
+    ) as restored:
         assert len(runs_of(restored.client(), "chain")) == len(runs_of(team.client(), "chain"))
         restored.user(tmp_path).run(
             "mlflow", "artifacts", "download", "-u", "models:/sales@champion", "-d", "model"
