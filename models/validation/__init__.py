@@ -15,7 +15,7 @@ from doselab.models.validation.covariates import encode_covariates, encode_like,
 from doselab.models.validation.labels import MISSING_LEVEL, encode
 from doselab.models.validation.limits import check_size
 from doselab.models.validation.names import Header, resolve_roles
-from doselab.models.validation.numerals import NumberReader
+from doselab.models.validation.numerals import COMMAS_LIKELY, NumberReader
 
 
 def validate(
@@ -28,11 +28,10 @@ def validate(
     cluster: str | None = None,
     categorical: Sequence[str] | None = None,
     decimal: str | None = None,
-    commas_likely: bool = False,
 ) -> Sample:
     """The named columns as a sample, or an `InputError` that says what to mend. `frame` is left as it is.
 
-    `decimal` and `commas_likely` bear on numbers written as text: see `NumberReader`.
+    `decimal` is the decimal mark of numbers written as text, for tables that do not show it.
     """
     table = _Table(frame)
     roles = resolve_roles(
@@ -62,7 +61,9 @@ def validate(
     numeric = [
         name for name in (roles.dose, roles.outcome, roles.weights, *roles.covariates) if name is not None
     ]
-    reader = NumberReader((table.cells(n) for n in numeric if n not in categories), decimal, commas_likely)
+    reader = NumberReader(
+        (table.cells(n) for n in numeric if n not in categories), decimal, COMMAS_LIKELY in frame.attrs
+    )
     row_weights = _weights(table, roles.weights, reader)
     if not row_weights.all():
         notes.append(f"Dropped {counted(int((row_weights == 0).sum()), 'row')} of zero weight.")
@@ -98,7 +99,7 @@ def validate_population(frame: pd.DataFrame, like: Sample, *, decimal: str | Non
     check_size(table.rows, len(like.columns))
     columns = [table.cells(table.header.resolve([name])[0]) for name in roles.covariates]
     numeric = (cells for cells, column in zip(columns, like.columns, strict=False) if column.levels is None)
-    reader = NumberReader(numeric, decimal)
+    reader = NumberReader(numeric, decimal, COMMAS_LIKELY in frame.attrs)
     weighted = roles.weights is not None and table.header.count([roles.weights])
     weights = _weights(table, table.header.resolve([str(roles.weights)])[0] if weighted else None, reader)
     if not weights.any():

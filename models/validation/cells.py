@@ -51,10 +51,13 @@ class Cells:
         missing[self.text.index] = False
         return missing
 
-    def plain_numbers(self) -> Floats | None:
-        """The text as numbers, if it is all written as a program would write it."""
+    def plain_numbers(self, mark: str = ".") -> Floats | None:
+        """The text as numbers, if a program could have written it all with that decimal mark. It is quick."""
+        if mark != "." and self.text.str.contains(".", regex=False).any():
+            return None
         try:
-            return np.asarray(pa.array(self.text).cast(pa.float64()))
+            text = self.text if mark == "." else self.text.str.replace(mark, ".", regex=False)
+            return np.asarray(pa.array(text).cast(pa.float64()))
         except pa.ArrowInvalid:
             return None
 

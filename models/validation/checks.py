@@ -8,6 +8,7 @@ from doselab.models.arrays import Floats, centre_and_scale, effective_size
 from doselab.models.errors import InputError
 from doselab.models.sample import Sample
 from doselab.models.validation.cells import counted
+from doselab.models.validation.covariates import design_widths
 from doselab.models.validation.limits import MIN_CLUSTERS, MIN_ROWS
 
 SCREENED_ROWS = 2_000  # a rule that fails on these fails on all, so most samples need no more
@@ -107,7 +108,7 @@ def _is_ordered(doses: Floats) -> bool:
 
 def _linear_rule(sample: Sample, screened: Sample) -> list[str]:
     """The covariates that add up to the dose, if some do and there are rows to spare."""
-    owners = [column.name for column in sample.columns for _ in (column.levels or "  ")[1:]]
+    owners = np.repeat([column.name for column in sample.columns], design_widths(sample.columns))
     if not 0 < len(owners) <= LINEAR_COLUMNS or np.ptp(screened.dose) == 0:
         return []
     centre, scale = centre_and_scale(screened.design, np.ones(len(screened)))
@@ -122,7 +123,7 @@ def _linear_rule(sample: Sample, screened: Sample) -> list[str]:
             return []
     if len(np.unique(screened.design, axis=0)) - rank <= SPARE_ROWS:
         return []
-    return list(dict.fromkeys(np.array(owners)[np.abs(slopes) > 100 * tolerance].tolist()))
+    return list(dict.fromkeys(owners[np.abs(slopes) > 100 * tolerance].tolist()))
 
 
 def cautions(sample: Sample) -> list[str]:

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,7 @@ from doselab.models.arrays import Floats, Mask
 from doselab.models.errors import InputError
 from doselab.models.validation.cells import Cells
 
-DecimalMark = Literal[".", ","]
-
+COMMAS_LIKELY = "doselab.commas_likely"  # in a frame's attrs: 1.234 cannot be read without proof
 LARGEST = 1e100  # beyond it squares overflow; Stata's and SAS's missing codes leak out as such numbers
 YES_NO = ({"no": 0, "yes": 1}, {"false": 0, "true": 1}, {"n": 0, "y": 1}, {"f": 0, "t": 1})
 _OTHER = {".": ",", ",": "."}
@@ -23,7 +21,8 @@ _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER_LIKE = (
     rf"[-+(<>~ ]*{_SIGNS}? ?-?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)?[-) ]*{_SIGNS}?|[+-]?(?i:inf|infinity)"
 )
-_EVIDENCE_ROWS = 5_000
+_EVIDENCE_ROWS = 1_000
+_COMMAS_NOTE = "Commas in numbers were read as decimal marks."
 
 
 def _pattern(mark: str) -> str:
@@ -62,6 +61,8 @@ def _yes_or_no(cells: Cells) -> Floats | None:
 def is_numeric(cells: Cells) -> bool:
     """Whether the column is meant as numbers: half of its cells, or of its distinct values, look so."""
     if cells.text.empty or cells.plain_numbers() is not None or _yes_or_no(cells) is not None:
+        return True
+    if cells.plain_numbers(",") is not None:
         return True
     counts = cells.text.value_counts()
     distinct = _tidy(counts.index.to_series())
@@ -108,9 +109,13 @@ class NumberReader:
         return values
 
     def _parse(self, cells: Cells, advice: str) -> Floats:
-        points_certain = self._declared == "." or not (self._declared or self._in_doubt)
+        points_certain = self._declared == "." or not (self._declared or self.in_doubt)
         values = cells.plain_numbers()
         if values is not None and (points_certain or not cells.text.str.contains(".", regex=False).any()):
+            return values
+        commas_certain = self._declared == "," or (not self._declared and self._proven == {","})
+        if commas_certain and (values := cells.plain_numbers(",")) is not None:
+            self._note(_COMMAS_NOTE)
             return values
         values = _yes_or_no(cells)
         if values is not None:
@@ -122,13 +127,13 @@ class NumberReader:
         )
         digits = text.str.replace(f"[{_OTHER[mark]} ']", "", regex=True).str.replace(mark, ".", regex=False)
         if mark == "," and text.str.contains(",", regex=False).any():
-            self._note("Commas in numbers were read as decimal marks.")
+            self._note(_COMMAS_NOTE)
         if text.str.contains(_OTHER[mark], regex=False).any():
             self._note(f"{_OTHER[mark]!r} in the numbers of {cells.name!r} was read as a thousands mark.")
         return np.asarray(digits.astype("float64[pyarrow]"), float)
 
     @property
-    def _in_doubt(self) -> bool:
+    def in_doubt(self) -> bool:
         return "," in self._proven or (self._commas_likely and not self._proven)
 
     def _mark_of(self, cells: Cells, text: pd.Series, advice: str) -> str:
@@ -155,7 +160,7 @@ class NumberReader:
             cells,
             doubtful,
             "Its mark may stand for decimals or for thousands. "
-            "Correct the cell, or give the table's decimal mark: --decimal . or --decimal ,",
+            "Correct the cell, or give the decimal mark: --decimal . or --decimal , (or to read_table).",
         )
         return mark
 

@@ -12,6 +12,7 @@ from doselab.models.progress import stage
 from doselab.models.sample import Sample
 from doselab.models.validation import validate
 from doselab.models.validation.names import as_names, split_names
+from doselab.pipelines.tables.dtypes import with_numbers
 from doselab.pipelines.tables.files import read_file
 from doselab.pipelines.tables.request import URL_VARIABLE, Request, Table
 
@@ -21,13 +22,17 @@ QUERY_PREFIX = "sql:"
 
 
 def read_table(
-    source: str | Path, *, columns: Sequence[str] | None = None, sheet: str | None = None
+    source: str | Path,
+    *,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     """The columns, by name or glob, of a file or of `sql:SELECT ...`, indexed by row number.
 
-    Numbers in a text file may still be text: `validate` reads them, since it knows the roles.
+    A column with a doubtful cell stays text, so that a fit which uses it can name the cell.
     """
-    return _read(source, Request(columns=tuple(as_names(columns)), sheet=sheet)).frame
+    return with_numbers(_read(source, Request(columns=tuple(as_names(columns)), sheet=sheet)).frame, decimal)
 
 
 def load_sample(
@@ -62,7 +67,6 @@ def load_sample(
             cluster=cluster,
             categorical=categorical,
             decimal=decimal,
-            commas_likely=table.commas_likely,
         )
     return replace(sample, notes=(*table.notes, *sample.notes))
 

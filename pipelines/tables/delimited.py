@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from charset_normalizer import from_bytes
 
 from doselab.models.errors import InputError
 from doselab.models.validation.limits import check_size
+from doselab.models.validation.numerals import COMMAS_LIKELY
 from doselab.pipelines.tables.bulk import read_regular
 from doselab.pipelines.tables.grid import HEAD_ROWS, Numbered, find_header, header_of, read_rows
 from doselab.pipelines.tables.request import Request, Table
@@ -30,6 +31,7 @@ class _Layout:
     encoding: str
     separator: str
     head: list[Numbered]  # from the header on
+    wrapped: bool  # some cell runs over several lines
     merit: tuple[int, int]  # the named columns that the header holds, and the rows that are as wide as it
 
 
@@ -40,12 +42,14 @@ def read_delimited(path: Path, request: Request) -> Table:
     header_row, names = layout.head[0]
     check_size(lines - header_row, len(request.positions(header_of(names))))
     table = None
-    if lines >= BULK_LINES and layout.separator != " ":
+    if lines >= BULK_LINES and layout.separator != " " and not layout.wrapped:
         table = read_regular(path, layout.encoding, layout.separator, layout.head, lines, request)
     if table is None:
         with closing(_rows(path, layout.encoding, layout.separator, header_row)) as rows:
             table = read_rows(names, rows, request)
-    return replace(table, commas_likely=layout.separator != ",")
+    if layout.separator != ",":
+        table.frame.attrs[COMMAS_LIKELY] = True
+    return table
 
 
 def _survey(path: Path) -> tuple[int, list[str]]:
@@ -77,7 +81,8 @@ def _find_layout(path: Path, encodings: list[str], request: Request) -> _Layout:
                     at, found = find_header([row for _, row in head], request)
                     width = len(head[at][1])
                     alike = sum(len(row) == width for _, row in head[at:]) if width > 1 else 0
-                    layouts.append(_Layout(encoding, separator, head[at:], (found, alike)))
+                    wrapped = any("\n" in cell for _, row in head for cell in row)
+                    layouts.append(_Layout(encoding, separator, head[at:], wrapped, (found, alike)))
         if all(name.isascii() for name in request.columns) and layouts:
             break
     if not layouts:

@@ -34,4 +34,3 @@ class Request:
 class Table:
     frame: pd.DataFrame  # indexed by row number as the user's own program shows it
     notes: list[str] = field(default_factory=list)
-    commas_likely: bool = False  # text whose separator leaves the comma free to mark decimals

@@ -66,20 +66,29 @@ def test_any_dialect_gives_the_clean_sample(
     assert_reads_as_frame(write(text.replace("\n", line_end), encoding))
 
 
-def test_a_regular_file_is_read_in_bulk_when_large(frame, write, monkeypatch):
+def test_a_large_regular_file_is_not_read_row_by_row(frame, write, monkeypatch, assert_reads_as_frame):
     monkeypatch.setattr(delimited, "BULK_LINES", 40)
-    table = read_table(write(frame.to_csv(index=False)), columns=["dose", "g*"])
-    assert list(table.dtypes.astype(str).items()) == [
-        ("dose", "str"),
-        ("gain", "float64"),
-        ("größe", "float64"),
-    ]
+    monkeypatch.delattr(delimited, "read_rows")
+    assert_reads_as_frame(
+        write("Title\n\n" + frame.to_csv(index=False, sep=";", decimal=",") + "\n", "cp1252")
+    )
+
+
+def test_a_heading_of_two_lines(frame, write, assert_reads_as_frame):
+    assert_reads_as_frame(write(frame.rename(columns={"id": "patient\nnumber"}).to_csv(index=False)))
+
+
+def test_text_becomes_numbers_only_where_nothing_is_lost(write):
+    text = "n;x;zip;id;code\n1;1,5;01234;90071992547409931;1.1\n2;n/a;98765;90071992547409932;1.10\n"
+    table = read_table(write(text))
+    assert list(table.dtypes.astype(str)) == ["int64", "float64", "str", "str", "str"]
+    assert table.x.iloc[0] == 1.5
 
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_without_names_every_column_is_read(frame, write, separator):
     table = read_table(write("A title\n" + frame.to_csv(sep=separator, decimal=",", index=False)))
-    assert list(table) == list(frame) and list(table.city) == list(frame.city)
+    assert list(table) == list(frame) and table.to_numpy().tolist() == frame.to_numpy().tolist()
 
 
 @pytest.mark.parametrize(
@@ -149,7 +158,9 @@ def test_thousands_points_in_a_file_of_whole_numbers_need_the_decimal_mark(write
     path = write(pd.DataFrame(values, columns=["dose", "gain", "x"]).map("{:,}".format).to_csv(sep=";"))
     path.write_text(path.read_text().replace(",", "."))
     assert "--decimal" in refusal(path, covariates=["x"])
+    assert "--decimal" in refusal(read_table(path).query("dose != ''"), covariates=["x"])
     assert (load(path, covariates=["x"], decimal=",").dose == values[:, 0]).all()
+    assert (read_table(path, decimal=",").dose == values[:, 0]).all()
 
 
 def test_cluster_codes_are_not_rounded_together(frame, write, load):

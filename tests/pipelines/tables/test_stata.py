@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 
+from doselab.pipelines.tables import stata
+
 
 @pytest.fixture
-def labelled(frame, tmp_path):
+def labelled(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(stata, "_CHUNK_CELLS", 100)
+
     def write(column, codes, labels):
         path = tmp_path / "survey.dta"
         changed = frame.assign(**{column: np.resize(np.int16(codes), 40)})
