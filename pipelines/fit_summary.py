@@ -49,7 +49,7 @@ def _curves(results: list[Result]) -> pd.DataFrame:
     tables = {result.name: pd.DataFrame(result.curve.curve(doses)) for result in results}
     first = tables[results[0].name]
     if len(results) == 1:
-        return first.dropna(axis="columns", how="all")
+        return first.drop(columns="std_error").dropna(axis="columns", how="all")
     estimates = {name: table["estimate"] for name, table in tables.items()}
     return pd.DataFrame(
         {"dose": first["dose"], **estimates, "supported": first["supported"], "overlap": first["overlap"]}
@@ -57,7 +57,7 @@ def _curves(results: list[Result]) -> pd.DataFrame:
 
 
 def _scores(fit: FitRuns, standings: list[Standing]) -> pd.DataFrame:
-    scores = fit.summary().reindex(columns=["estimator", "curve_risk", "test_mse", "fit_seconds", "run_id"])
+    scores = fit.summary().reindex(columns=["estimator", "curve_risk", "test_mse", "run_id"])
     if len(scores) == 1:
         return scores
     return pd.DataFrame([{"estimator": each.key, "verdict": each.verdict} for each in standings]).merge(

@@ -125,15 +125,13 @@ def print_table(frame: "pd.DataFrame", title: str | None = None) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, dtype in frame.dtypes.items():
         justify: Any = "right" if dtype.kind in "iuf" else "left"
-        table.add_column(printable(str(name)), justify=justify, overflow="fold")
+        table.add_column(printable(str(name)), justify=justify)
     for row in frame.astype(object).where(frame.notna(), "").itertuples(index=False):
         table.add_row(*map(_cell, row))
     if title:
         print(printable(title))
-    # A pipe has no width, and wrapped cells would spoil it for other programs.
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000).print(
-        table
-    )
+    # Never squeezed to the terminal's width, which would break numbers and run ids in two.
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
 
 
 def _cell(value: object) -> str:

@@ -12,4 +12,4 @@ def demo(
 ) -> None:
     """Fit every estimator to a public study of smoking and weight gain."""
     fit(config="nhefs", out=out)
-    print("To get the table behind it, run `doselab data nhefs`.")
+    print("Next: `doselab compare --experiment nhefs` ranks the runs; `doselab data nhefs` saves the table.")

@@ -1,4 +1,5 @@
 import json
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -114,6 +115,17 @@ def test_python_records_the_same_run_as_the_command_line(table):
         path.read_text() for path in Path("mlruns").rglob("*.*") if path.suffix != ".png" and path.is_file()
     )
     assert sum(f"{value:.6f}" in texts for value in table[OUTCOME]) <= 3
+
+
+def test_a_query_reruns_from_its_config_and_a_density_object_from_its_name(table, monkeypatch):
+    with sqlite3.connect("data.db") as database:
+        table.to_sql("t", database, index=False)
+    monkeypatch.setenv("DOSELAB_DATABASE_URL", "sqlite:///data.db")
+    model = doselab.DoseResponse(estimator="ipw", density=doselab.ConditionalKDE(restarts=1), intervals=False)
+    model.fit(table, dose=DOSE, outcome=OUTCOME, covariates=COVARIATES)
+    run_id = doselab.record(model, data=f"sql:SELECT * FROM t /* {'long ' * 100} */")
+    assert main(["fit", "--config", str(artifact(run_id, "config.yaml")), "--out", "."]) == 0
+    assert pd.read_csv("curve.csv")["estimate"].tolist() == pytest.approx(model.curve()["estimate"].tolist())
 
 
 def test_the_demo_config_gives_the_books_coefficients(store):
