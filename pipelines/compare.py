@@ -144,7 +144,11 @@ def _print(sections: list[Section], preface: list[str]) -> None:
         )
         if section.hidden:
             print(f"... and {section.hidden:,} more. --top shows more of them.")
-        print(printable(f"\n{section.verdict}\n"))
+        clear = table.loc[table["blocking"] == "", "run"]
+        advice = ""
+        if table["blocking"].iloc[0] and len(clear):
+            advice = f" The best without a blocking concern is {clear.iloc[0]}."
+        print(printable(f"\n{section.verdict}{advice}\n"))
         if len(settings.columns):
             print_table(table[["run"]].join(settings), "Settings that differ")
             print()

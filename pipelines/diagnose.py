@@ -42,7 +42,7 @@ def _print(analysis: Analysis, assessment: Assessment) -> None:
     density = analysis.problem.density.name
     worst = f", worst {PRINTED_COVARIATES} of {len(balance)}" if len(balance) > PRINTED_COVARIATES else ""
     print_table(
-        balance.head(PRINTED_COVARIATES).drop(columns="remaining").round(2),
+        balance.head(PRINTED_COVARIATES).drop(columns="remaining").round(2).replace(-0.0, 0.0),
         f"Correlation with {dose}, before and after weighting by the {density} density{worst}",
     )
     print_table(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.arrays import Floats, effective_size
+from doselab.models.arrays import Floats, capped, effective_size
 from doselab.models.diagnostics import concerns
 from doselab.models.diagnostics.assessment import Assessment, Concern
 from doselab.models.diagnostics.balance import balance_table
@@ -107,7 +107,7 @@ def _density_checks(analysis: Analysis) -> Assessment:
 @once
 def _gps_weight_checks(analysis: Analysis) -> Assessment:
     problem = analysis.problem
-    return _weight_checks(analysis, problem.density.marginal(problem.sample) / problem.gps, "model")
+    return _weight_checks(analysis, capped(problem.density.marginal(problem.sample) / problem.gps), "model")
 
 
 def _weight_checks(analysis: Analysis, multipliers: Floats, reliance: concerns.Reliance) -> Assessment:

@@ -8,6 +8,7 @@ import pytest
 from doselab.models.diagnostics import Assessment, assess, assess_design
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.errors import DoselabError
+from doselab.models.estimators.ipw import Ipw
 from doselab.models.sample import Sample
 from doselab.models.validation import validate
 
@@ -64,7 +65,7 @@ def test_calibration_allows_for_an_atom_and_catches_a_wrong_family(draw, analyse
     assert "miscalibrated" not in concerns(assess_design(analyse(skewed, density="lognormal")))
 
 
-def test_the_design_stage_does_not_depend_on_the_outcome_to_find_imbalance(draw, analyse):
+def test_the_design_stage_finds_without_an_outcome_what_a_fit_finds(draw, analyse):
     sample = draw()
     blind = Sample.from_arrays(sample.covariates, sample.dose)
     with_outcome = assess(analyse(sample).fit(["linear"])[0])
@@ -76,9 +77,19 @@ def test_what_blocks_depends_on_what_the_estimator_relies_on(draw, analyse):
     linear, ipw, unadjusted = map(assess, analyse(draw(pull=2.5)).fit(["linear", "ipw", "unadjusted"]))
     assert concerns(unadjusted)["unadjusted"] is True
     assert unadjusted.metrics["balance_after"] == pytest.approx(unadjusted.metrics["balance_before"])
-    assert concerns(linear)["imbalance"] is concerns(linear)["extreme_weights"] is False
-    assert concerns(ipw)["imbalance"] or concerns(ipw)["extreme_weights"]
+    assert (concerns(linear)["imbalance"], concerns(ipw)["imbalance"]) == (False, True)
     assert "low_overlap" in concerns(linear)
+
+
+def test_a_few_heavy_rows_are_reported(draw, analyse):
+    class Lopsided(Ipw):
+        def balancing_weights(self, problem):
+            return np.where(np.arange(len(problem.sample)) < 5, 119.0, 1.0)
+
+    assessment = assess(analyse(draw(600)).fit({"lopsided": Lopsided()})[0])
+    assert assessment.metrics["effective_sample_size"] == pytest.approx(1190**2 / (5 * 119**2 + 595))
+    assert list(assessment.tables["weights"]["share_of_weight"][:2]) == pytest.approx([0.1, 0.5])
+    assert concerns(assessment)["extreme_weights"] is True
 
 
 def test_test_mse_is_the_error_on_new_rows(draw, analyse):

@@ -1,0 +1,108 @@
+"""The reports and MLflow's own pages, as a real browser shows them."""
+
+import json
+import re
+import shutil
+from urllib.parse import quote
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.service.harness import Terminal
+
+pytestmark = pytest.mark.slow
+
+DOSE, OUTCOME = "<img src=x onerror=alert(1)> $ads$", "売上 <script>alert(2)</script>"
+ESTIMATORS = ["dr", "ipw", "unadjusted"]
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture(scope="module")
+def analyst(tmp_path_factory, confounded):
+    terminal = Terminal(tmp_path_factory.mktemp("analyst"))
+    table = confounded.rename(columns={"dose": DOSE, "outcome": OUTCOME})
+    table.to_csv(terminal.folder / "shops.csv", index=False)
+    roles = ["--dose", DOSE, "--outcome", OUTCOME, "--covariates", "age,region"]
+    settings = ["--estimator", ",".join(ESTIMATORS), "--density", "normal", "--resamples", 20]
+    terminal.run("doselab", "fit", "shops.csv", *roles, *settings, "--out", "fit")
+    terminal.run("doselab", "compare", "--out", "comparison")
+    return terminal
+
+
+@pytest.fixture(scope="module")
+def summary(analyst):
+    return pd.read_csv(analyst.folder / "fit/summary.csv").set_index("estimator")
+
+
+@pytest.fixture(scope="module")
+def server(analyst):
+    with analyst.server() as server:
+        yield server
+
+
+@pytest.fixture
+def page():
+    """A page that can reach nothing beyond this machine, and in which no alert may open."""
+    assert (chromium := shutil.which("chromium")), "These tests need Chromium: apt-get install chromium"
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page, alerts = browser.new_page(viewport={"width": 1500, "height": 1000}), []
+        page.set_default_timeout(PATIENCE_MS)
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
+        page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
+        yield page
+    assert not alerts
+
+
+def assert_drawn(picture):
+    expect(picture).to_have_js_property("complete", True)
+    assert picture.evaluate("image => image.naturalWidth") > 500
+
+
+@pytest.mark.parametrize("folder", ["fit", "comparison"])
+def test_a_report_stands_alone_and_fits_a_phone(page, analyst, folder):
+    requests, messages = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: messages.append(message.text))
+    page.goto(address := (analyst.folder / folder / "report.html").as_uri())
+    assert [url for url in requests if not url.startswith("data:")] == [address] and not messages
+
+    picture, finding = page.locator("img").first, page.locator(".finding")
+    assert_drawn(picture)
+    expect(finding).to_contain_text(f"If everyone's {DOSE} were")
+    expect(finding).to_contain_text(f"mean {OUTCOME} would be")
+    doubts = page.get_by_role("heading", name="What could make it wrong")
+    tops = [part.bounding_box()["y"] for part in (picture, finding, doubts)]
+    assert tops == sorted(tops) and tops[-1] < 1000
+    expect(page.get_by_role("row").filter(has_text="worse").last).to_contain_text("unadjusted")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_report_shows_in_mlflows_artifact_viewer(page, server, summary):
+    page.goto(f"{server.url}/#/experiments/0/runs/{summary.run_id['dr']}/artifacts/report.html")
+    report = page.frame_locator("iframe")
+    expect(report.get_by_role("heading", level=1)).to_have_text(f"The effect of {DOSE} on {OUTCOME}")
+    assert_drawn(report.locator("#curve img"))
+    expect(report.locator("#effect")).to_have_css("border-left-width", "4px")
+
+
+def test_mlflow_compares_the_runs_scores_and_overlays_their_curves(page, server, summary):
+    chosen = f"runs={quote(json.dumps(list(summary.run_id)))}&experiments={quote(json.dumps(['0']))}"
+    page.goto(f"{server.url}/#/compare-runs?{chosen}")
+    page.get_by_role("link", name="curve_risk", exact=True).click()
+    risks = {}
+    for name in ESTIMATORS:
+        row = page.get_by_role("row").filter(has=page.get_by_role("link", name=name, exact=True))
+        expect(row).to_contain_text("step=0")
+        risks[name] = float(row.inner_text().split()[1])
+    assert risks == pytest.approx(summary["curve_risk"].to_dict())
+    assert max(risks, key=risks.get) == "unadjusted"
+
+    page.go_back()
+    page.get_by_role("link", name="curve", exact=True).click()
+    for name in ESTIMATORS:
+        expect(page.get_by_text(f"{name} (curve)").first).to_be_visible()
+    expect(page.locator(".scatterlayer .js-line").nth(len(ESTIMATORS) - 1)).to_be_attached()
