@@ -93,7 +93,8 @@ class FittedKde(FittedDensity):
             0 if low in space.atoms else BELOW_ZERO * self.smoother.broad(space.place(doses[below]))
         )
         values *= np.where(np.isin(doses, space.atoms), 1, space.dose.stretch(doses))
-        return np.asarray(np.maximum(values, np.finfo(float).tiny, out=values))
+        positive: Floats = np.maximum(values, np.finfo(float).tiny, out=values)
+        return positive
 
 
 def _references(space: Space, sample: Sample) -> Points:
