@@ -28,8 +28,8 @@ class Line(Design):
     def draw(self, seed):
         with (HERE / "drawn").open("a") as log:
             print(seed, os.getpid(), file=log)
-        while (HERE / f"hang-{seed}").exists():
-            time.sleep(0.05)
+        if (HERE / f"hang-{seed}").exists():
+            time.sleep(120)
         if (HERE / f"raise-{seed}").exists():
             raise RuntimeError("=no luck")
         if (HERE / f"die-{seed}").exists():

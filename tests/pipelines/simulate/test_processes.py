@@ -68,7 +68,7 @@ def test_two_workers_are_stopped_and_resumed_to_the_same_numbers(lab, stop, caps
             assert lab.run(*EIGHT) == 2
             assert "already running" in capsys.readouterr().err
             process.send_signal(stop)
-            errors = process.communicate(timeout=120)[1]
+            errors = process.communicate(timeout=60)[1]
         finally:
             process.kill()
     wait_until(lambda: all(map(has_ended, workers)))
