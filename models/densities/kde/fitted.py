@@ -93,8 +93,7 @@ class FittedKde(FittedDensity):
             0 if low in space.atoms else BELOW_ZERO * self.smoother.broad(space.place(doses[below]))
         )
         values *= np.where(np.isin(doses, space.atoms), 1, space.dose.stretch(doses))
-        positive: Floats = np.maximum(values, np.finfo(float).tiny, out=values)
-        return positive
+        return np.maximum(values, np.finfo(float).tiny, out=values)
 
 
 def _references(space: Space, sample: Sample) -> Points:
@@ -109,9 +108,8 @@ def _units(space: Space) -> Floats:
 def _to_bandwidths(space: Space, widths: Widths) -> Floats:
     precision = np.array([widths.dose, *widths.covariates])
     with np.errstate(divide="ignore"):
-        return np.where(
-            [False, *space.categorical], np.exp(-precision / 2), _units(space) / np.sqrt(precision)
-        )
+        spread = _units(space) / np.sqrt(precision)
+    return np.asarray(np.where([False, *space.categorical], np.exp(-precision / 2), spread))
 
 
 def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> Widths:
