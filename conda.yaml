@@ -32,7 +32,6 @@ dependencies:
       - databricks-sdk==0.180.0
       - distributed==2026.11.0
       - docker==7.2.0
-      - duckdb==2.0.1
       - fastapi==0.170.9
       - filelock==4.7.0
       - flask==3.1.3

@@ -14,6 +14,7 @@ from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 HEADER = "# Written by `make pins` from pyproject.toml.\n"
+CONDA = "name: doselab\nchannels:\n  - conda-forge\ndependencies:\n  - python=3.11\n  - pip\n  - pip:\n"
 # A GPU build of torch brings these, in versions that it pins itself.
 GPU_PREFIXES = ("cuda-", "nvidia-", "triton")
 
@@ -42,10 +43,11 @@ def main() -> None:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     running = project["dependencies"] + project["optional-dependencies"]["team"]
     files = {
-        "requirements.txt": "".join(f"{pin}\n" for pin in pins(running + project["optional-dependencies"]["dev"])),
+        "requirements.txt": "".join(
+            f"{pin}\n" for pin in pins(running + project["optional-dependencies"]["dev"])
+        ),
         # The project itself is left out: MLflow caches an environment by this list, and would run old code.
-        "conda.yaml": "name: doselab\nchannels:\n  - conda-forge\ndependencies:\n  - python=3.11\n  - pip\n  - pip:\n"
-        + "".join(f"      - {pin}\n" for pin in pins(running)),
+        "conda.yaml": CONDA + "".join(f"      - {pin}\n" for pin in pins(running)),
     }
     for name, text in files.items():
         if "--check" not in sys.argv:

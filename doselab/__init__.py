@@ -11,7 +11,16 @@ if TYPE_CHECKING:
     from doselab.pipelines.tables import read_table
 
 __version__ = "0.1.0"
-__all__ = ["ConditionalKDE", "Curve", "DoseResponse", "DoselabError", "InputError", "diagnose", "read_table", "record"]
+__all__ = [
+    "ConditionalKDE",
+    "Curve",
+    "DoseResponse",
+    "DoselabError",
+    "InputError",
+    "diagnose",
+    "read_table",
+    "record",
+]
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {

@@ -43,12 +43,11 @@ class DoseResponse:
         scheduler: str | None = None,
         seed: int = 0,
     ) -> None:
+        loosely_typed: dict[str, Any] = {"options": options or {}, "atoms": atoms, "trim": trim}
         self.settings = Settings(
             estimators=(estimator,),
             density=density if isinstance(density, str) else "custom",
-            options=options or {},
-            atoms=atoms,
-            trim=trim,
+            **loosely_typed,
             intervals=intervals,
             resamples=resamples,
             seed=seed,
@@ -80,7 +79,9 @@ class DoseResponse:
             categorical=categorical,
         )
         with show_progress():
-            [self._result] = Analysis(sample, self.settings, density=self._density, workers=self._workers).fit()
+            [self._result] = Analysis(
+                sample, self.settings, density=self._density, workers=self._workers
+            ).fit()
         self._transported = False
         return self
 

@@ -66,7 +66,9 @@ class Curve:
     def contrast(self, dose: ArrayLike, baseline: ArrayLike) -> Columns:
         """E[Y(dose)] − E[Y(baseline)], with its 95% interval."""
         at, against = np.broadcast_arrays(self._doses(dose), self._doses(baseline))
-        return {"dose": at, "baseline": against} | self._difference(self._locate(at), self._locate(against), 1.0)
+        return {"dose": at, "baseline": against} | self._difference(
+            self._locate(at), self._locate(against), 1.0
+        )
 
     def slope(self, doses: ArrayLike | None = None, step: float | None = None) -> Columns:
         """The change per unit of dose over `step`, centred on each dose and cut at the grid's ends.
@@ -104,7 +106,9 @@ class Curve:
     def to_state(self) -> dict[str, Any]:
         """Plain values for JSON, which `from_state` reads back exactly."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        state = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in state.items()}
+        state = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in state.items()
+        }
         if np.isnan(self.covariance).all():
             state["covariance"] = None
         return {"format_version": FORMAT_VERSION} | state
@@ -113,11 +117,14 @@ class Curve:
     def from_state(cls, state: dict[str, Any]) -> Self:
         values = dict(state)
         if (version := values.pop("format_version", None)) != FORMAT_VERSION:
-            raise ValueError(f"This curve has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it.")
+            raise ValueError(
+                f"This curve has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it."
+            )
         if values["covariance"] is None:
             values["covariance"] = np.full((len(values["estimates"]),) * 2, np.nan)
         values["limits"] = tuple(values["limits"])
-        return cls(**{name: np.array(value) if isinstance(value, list) else value for name, value in values.items()})
+        values |= {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values)
 
     def _doses(self, doses: ArrayLike | None) -> Floats:
         if doses is None:
@@ -133,7 +140,7 @@ class Curve:
     def _is_observed(self, doses: Floats) -> NDArray[np.bool_]:
         nodes = self.nodes
         slack = 1e-9 * np.ptp(nodes)
-        return (doses >= nodes.min() - slack) & (doses <= nodes.max() + slack)
+        return np.asarray((doses >= nodes.min() - slack) & (doses <= nodes.max() + slack))
 
     def _on_grid(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
         """The two grid nodes around each dose, and their weights."""
@@ -156,7 +163,10 @@ class Curve:
         return np.asarray((np.isfinite(weights) & (self.supported[nodes] | (weights == 0))).all(axis=1))
 
     def _difference(
-        self, first: tuple[NDArray[np.intp], Floats], second: tuple[NDArray[np.intp], Floats], per: Floats | float
+        self,
+        first: tuple[NDArray[np.intp], Floats],
+        second: tuple[NDArray[np.intp], Floats],
+        per: Floats | float,
     ) -> Columns:
         nodes, weights = np.hstack([first[0], second[0]]), np.hstack([first[1], -second[1]])
         estimate, error = (figure / per for figure in self._combine(nodes, weights))

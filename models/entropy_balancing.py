@@ -21,7 +21,8 @@ def entropy_weights(sample: Sample) -> Floats:
     infeasible, or would leave an effective size under 5% of the rows, the last step short of that is kept.
     """
     base, moments = sample.weights / len(sample), _moments(sample)
-    duals, multipliers = np.zeros(moments.shape[1]), np.ones(len(sample))
+    duals: Floats = np.zeros(moments.shape[1])
+    multipliers = np.ones(len(sample))
     for penalty in PENALTIES:
         duals = _solve(moments, base, penalty, duals)
         tighter = softmax(moments @ duals + np.log(base)) / base

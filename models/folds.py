@@ -7,6 +7,8 @@ import numpy as np
 from doselab.models.arrays import Ints
 from doselab.models.sample import Sample
 
+CHUNK_ROWS = 4096
+
 
 def assign_folds(sample: Sample, count: int, seed: int) -> Ints:
     """A fold number for each row. There are fewer than `count` folds only with fewer clusters."""
@@ -28,3 +30,14 @@ def resample(sample: Sample, seed: int) -> Sample:
     drawn = np.random.default_rng(seed).choice(present, len(present))
     counts = np.bincount(drawn, minlength=present[-1] + 1)[sample.clusters]
     return sample.take(counts > 0, counts[counts > 0].astype(float))
+
+
+def cluster_starts(sorted_clusters: Ints) -> Ints:
+    return np.flatnonzero(np.diff(sorted_clusters, prepend=-1))
+
+
+def cluster_chunks(sample: Sample) -> list[Ints]:
+    """The rows in pieces of a few thousand, each holding whole clusters side by side."""
+    order = np.argsort(sample.clusters, kind="stable")
+    starts = cluster_starts(sample.clusters[order])
+    return np.split(order, starts[np.flatnonzero(np.diff(starts // CHUNK_ROWS)) + 1])

@@ -30,7 +30,7 @@ Chunk = tuple[range, dict[str, tuple[Floats, float]]]
 def resampled_covariances(
     problem: Problem, tuned: Tuned, resamples: int, workers: Workers
 ) -> dict[str, tuple[Fit, float]]:
-    """Each fit with its bootstrap covariance, and the seconds that took. Every resample refits the density."""
+    """Each fit with its bootstrap covariance, and the seconds it took. Each resample refits the density."""
     draws = {name: np.empty((resamples, len(problem.nodes))) for name in tuned}
     effort = dict.fromkeys(tuned, 0.0)
     started = perf_counter()

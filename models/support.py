@@ -28,17 +28,25 @@ def measure_support(problem: Problem) -> Support:
     order = np.flatnonzero(~sample.on_atom)
     order = order[np.argsort(sample.dose[order])]
     doses, reach = sample.dose[order], WINDOW_SDS * sample.dose_sd
-    windows = zip(np.searchsorted(doses, grid - reach), np.searchsorted(doses, grid + reach, "right"), strict=True)
+    windows = zip(
+        np.searchsorted(doses, grid - reach), np.searchsorted(doses, grid + reach, "right"), strict=True
+    )
     on_atoms = [np.flatnonzero(sample.dose == atom) for atom in sample.atoms]
     near = [order[start:stop] for start, stop in windows] + on_atoms
     supported = [
         len(rows) >= MIN_ROWS
-        and (sample.roles.cluster is None or np.count_nonzero(np.bincount(sample.clusters[rows])) >= MIN_CLUSTERS)
+        and (
+            sample.roles.cluster is None
+            or np.count_nonzero(np.bincount(sample.clusters[rows])) >= MIN_CLUSTERS
+        )
         for rows in near
     ]
 
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, doses)
-    mass = [*np.bincount(nearest, sample.weights[order], len(grid)), *(sample.weights[rows].sum() for rows in on_atoms)]
+    mass = [
+        *np.bincount(nearest, sample.weights[order], len(grid)),
+        *(sample.weights[rows].sum() for rows in on_atoms),
+    ]
 
     gps, weights = problem.gps_matrix, problem.averaged_rows.weights
     if problem.population is None:

@@ -78,4 +78,6 @@ def _dataset(inputs: Floats, target: Floats, weights: Floats) -> Any:
         "verbose": -1,
     }
     centred = target - np.average(target, weights=weights)
-    return lightgbm.Dataset(inputs.astype(np.float32), centred, weight=weights / weights.mean(), params=parameters)
+    return lightgbm.Dataset(
+        inputs.astype(np.float32), centred, weight=weights / weights.mean(), params=parameters
+    )

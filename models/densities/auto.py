@@ -41,7 +41,8 @@ class Auto(Density):
                 refusals.append(refusal)
                 continue
             held_out = (
-                rows.weights[test] @ log_likelihood(fitted.refit(rows.take(train)), rows.take(test), rows.dose_sd)
+                rows.weights[test]
+                @ log_likelihood(fitted.refit(rows.take(train)), rows.take(test), rows.dose_sd)
                 for train, test in folds
             )
             scores[name] = float(sum(held_out) / len(rows))
@@ -58,8 +59,14 @@ def _choice_rows(sample: Sample, seed: int) -> Sample:
     """A large sample thinned, but with its extreme doses, which decide whether a family can describe it."""
     if len(sample) <= CHOICE_ROWS:
         return sample
-    ends = [sample.dose.argmin(), sample.dose.argmax(), np.where(sample.on_atom, np.inf, sample.dose).argmin()]
-    return sample.take(np.union1d(np.random.default_rng(seed).choice(len(sample), CHOICE_ROWS, replace=False), ends))
+    ends = [
+        sample.dose.argmin(),
+        sample.dose.argmax(),
+        np.where(sample.on_atom, np.inf, sample.dose).argmin(),
+    ]
+    return sample.take(
+        np.union1d(np.random.default_rng(seed).choice(len(sample), CHOICE_ROWS, replace=False), ends)
+    )
 
 
 def log_likelihood(density: FittedDensity, rows: Sample, dose_sd: float) -> Floats:

@@ -39,7 +39,9 @@ class FittedDensity(ABC):
         smooth = sample.dose[~sample.on_atom]
         if not len(smooth):
             smooth = sample.dose
-        grid = np.union1d(np.quantile(smooth, np.linspace(0, 1, 65)), np.linspace(smooth.min(), smooth.max(), 65))
+        grid = np.union1d(
+            np.quantile(smooth, np.linspace(0, 1, 65)), np.linspace(smooth.min(), smooth.max(), 65)
+        )
         grid, rows = grid[~np.isin(grid, sample.atoms)], sample.at_most(MARGINAL_ROWS, 0)
         average = rows.weights @ self.matrix(np.concatenate([grid, sample.atoms]), rows) / len(rows)
         values = np.interp(sample.dose, grid, average[: len(grid)]) if len(grid) else np.empty(len(sample))

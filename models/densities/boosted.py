@@ -57,7 +57,9 @@ class FittedBoosted(TwoPartDensity):
         sample = sample.at_most(FITTING_ROWS, 0)
         if len(np.unique(sample.dose[~sample.on_atom])) < 2:
             return self
-        chances = tuple(chance.refit(contenders(sample, number)) for number, chance in enumerate(self.chances))
+        chances = tuple(
+            chance.refit(contenders(sample, number)) for number, chance in enumerate(self.chances)
+        )
         return FittedBoosted(self.atoms, self.smooth.refit(sample.take(~sample.on_atom)), chances)
 
 
@@ -75,7 +77,9 @@ class _Surface:
         """The surface, and its values on these rows with the trees out of fold."""
         linear = cls(Predictors.tune(rows, target), np.empty(0), Trees(), (0, 0)).refit(rows, target)
         fitted = linear(rows)
-        trees, out_of_fold = cross_fit(rows.design, target - fitted, rows.weights, assign_folds(rows, 3, seed))
+        trees, out_of_fold = cross_fit(
+            rows.design, target - fitted, rows.weights, assign_folds(rows, 3, seed)
+        )
         return replace(linear, trees=trees), fitted + out_of_fold
 
     def refit(self, rows: Sample, target: Floats) -> Self:
@@ -84,7 +88,9 @@ class _Surface:
         return replace(linear, trees=self.trees.refit(rows.design, target - linear(rows), rows.weights))
 
     def __call__(self, rows: Sample) -> Floats:
-        return np.asarray(np.clip(self.predictors(rows) @ self.coefficients, *self.reach) + self.trees(rows.design))
+        return np.asarray(
+            np.clip(self.predictors(rows) @ self.coefficients, *self.reach) + self.trees(rows.design)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +107,9 @@ class _Axis:
         return (values - self.centre) / self.scale
 
     def slope(self, doses: Floats) -> Floats:
-        return 1 / (self.scale * (np.maximum(doses - self.origin, 1e-100) if self.logarithm else np.ones_like(doses)))
+        return 1 / (
+            self.scale * (np.maximum(doses - self.origin, 1e-100) if self.logarithm else np.ones_like(doses))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +136,9 @@ class _Smooth:
     def __call__(self, doses: Floats, rows: Sample) -> Floats:
         mean, spread = self.mean(rows)[:, None], np.exp(self.log_spread(rows))[:, None]
         below = np.cumsum(self.density) - self.density / 2
-        ends = np.interp((self.axis(np.array(self.limits)) - mean) / spread, RESIDUALS, below / self.density.sum())
+        ends = np.interp(
+            (self.axis(np.array(self.limits)) - mean) / spread, RESIDUALS, below / self.density.sum()
+        )
         lowest = self.axis.origin if self.axis.logarithm else self.limits[0]
         slope = self.axis.slope(doses) * ((doses > lowest) & (doses < self.limits[1]))
         values = np.interp((self.axis(doses) - mean) / spread, RESIDUALS, self.density, 0, 0)
@@ -146,7 +156,9 @@ def _choose_axis(rows: Sample, limits: tuple[float, float], positive: bool) -> _
         matrix = predictors(rows)
         errors = target - matrix @ predictors.least_squares(matrix, target, rows.weights)
         variance = np.average(errors**2, weights=rows.weights) + 1e-12
-        scored.append((np.average(np.log(axis.slope(rows.dose)), weights=rows.weights) - np.log(variance) / 2, axis))
+        scored.append(
+            (np.average(np.log(axis.slope(rows.dose)), weights=rows.weights) - np.log(variance) / 2, axis)
+        )
     return max(scored, key=lambda pair: pair[0])[1]
 
 
@@ -160,7 +172,9 @@ def _kernel_density(residuals: Floats, rows: Sample) -> Floats:
     cells = np.clip(np.rint((residuals - RESIDUALS[0]) / step), 0, len(RESIDUALS) - 1).astype(int)
     width = max(float(np.ptp(weighted_quantile(residuals, [0.16, 0.84], rows.weights))) / 2, 0.3)
     bandwidth = width * min(effective_size(rows.weights), rows.cluster_count) ** -0.2
-    kernel = gaussian_filter1d(np.bincount(cells, rows.weights, len(RESIDUALS)), bandwidth / step, mode="constant")
+    kernel = gaussian_filter1d(
+        np.bincount(cells, rows.weights, len(RESIDUALS)), bandwidth / step, mode="constant"
+    )
     tail = (1 + (RESIDUALS / (2 * width)) ** 2) ** -2
     return np.asarray(((1 - TAIL_SHARE) * kernel / kernel.sum() + TAIL_SHARE * tail / tail.sum()) / step)
 

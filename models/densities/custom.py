@@ -46,10 +46,14 @@ class Custom(Density):
             model.fit(sample.design, sample.dose, sample_weight=sample.weights)
         elif sample.roles.weights is None:
             # The weights of a resample are counts, which repeated rows can stand for.
-            rows = np.repeat(np.arange(len(sample)), np.rint(sample.weights / sample.weights.min()).astype(int))
+            rows = np.repeat(
+                np.arange(len(sample)), np.rint(sample.weights / sample.weights.min()).astype(int)
+            )
             model.fit(sample.design[rows], sample.dose[rows])
         else:
-            raise InputError("The rows have weights, so the density's fit method needs a sample_weight argument.")
+            raise InputError(
+                "The rows have weights, so the density's fit method needs a sample_weight argument."
+            )
         return _Pairwise("custom", model.density, self)
 
 
@@ -80,5 +84,7 @@ class _Pairwise(FittedDensity):
     def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
         values = np.asarray(self.function(doses, rows.design), float)
         if values.shape != doses.shape or not (np.isfinite(values) & (values >= 0)).all():
-            raise InputError(f"The {self.name} density must return one finite, non-negative value for each row.")
-        return np.maximum(values, np.finfo(float).tiny)
+            raise InputError(
+                f"The {self.name} density must return one finite, non-negative value for each row."
+            )
+        return np.asarray(np.maximum(values, np.finfo(float).tiny))

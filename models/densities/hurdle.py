@@ -60,7 +60,9 @@ def boundaries(sample: Sample) -> tuple[float, float]:
 def smooth_rows(sample: Sample) -> Sample:
     rows = sample.take(~sample.on_atom) if sample.atoms else sample
     if len(rows) < MIN_SMOOTH_ROWS or np.ptp(rows.dose) == 0:
-        raise InputError(f"Too few rows have {sample.roles.dose!r} off its atoms to fit a density. Use atoms=None.")
+        raise InputError(
+            f"Too few rows have {sample.roles.dose!r} off its atoms to fit a density. Use atoms=None."
+        )
     return rows
 
 
@@ -81,15 +83,21 @@ class Parametric(Density, ABC):
 
     def fit(self, sample: Sample, seed: int) -> "FittedParametric":
         rows, limits = smooth_rows(sample), boundaries(sample)
-        return FittedParametric(self, sample, Predictors.tune(rows, self.transform(rows.dose, limits)), limits)
+        return FittedParametric(
+            self, sample, Predictors.tune(rows, self.transform(rows.dose, limits)), limits
+        )
 
 
 class FittedParametric(TwoPartDensity):
-    def __init__(self, family: Parametric, sample: Sample, predictors: Predictors, limits: tuple[float, float]):
+    def __init__(
+        self, family: Parametric, sample: Sample, predictors: Predictors, limits: tuple[float, float]
+    ):
         self.family, self.predictors, self.limits = family, predictors, limits
         self.name, self.atoms = type(family).__name__.lower(), sample.atoms
         self.tuned = {"penalty": predictors.penalty}
-        self.smooth = family.fit_smooth(sample.take(~sample.on_atom) if self.atoms else sample, predictors, limits)
+        self.smooth = family.fit_smooth(
+            sample.take(~sample.on_atom) if self.atoms else sample, predictors, limits
+        )
         self.chances = tuple(
             Logistic.fit(contenders(sample, number), atom, predictors)
             for number, atom in enumerate(self.atoms)
@@ -120,9 +128,13 @@ class Logistic:
             return log_expit(sign * index), sign * expit(-sign * index), np.zeros_like(index)
 
         # A weak prior keeps the coefficients finite when a covariate separates the atom's rows.
-        penalties = np.where(predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.cluster_count, 1e-8)
+        penalties = np.where(
+            predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.cluster_count, 1e-8
+        )
         start = np.zeros(len(penalties) + 1)
-        return cls(predictors, maximise(likelihood, predictors(sample), sample.weights, penalties, start)[:-1])
+        return cls(
+            predictors, maximise(likelihood, predictors(sample), sample.weights, penalties, start)[:-1]
+        )
 
     def __call__(self, rows: Sample) -> Floats:
         return np.asarray(expit(np.clip(self.predictors(rows) @ self.coefficients, -15, 15)))

@@ -40,7 +40,9 @@ class Normal(Parametric):
         point = least_squares_start(predictors, matrix, target, rows.weights)
         if np.isfinite(ends).any():
             likelihood = _TruncatedLikelihood(target, *ends)
-            point = maximise(likelihood, matrix, rows.weights, predictors.penalties / np.exp(2 * point[-1]), point)
+            point = maximise(
+                likelihood, matrix, rows.weights, predictors.penalties / np.exp(2 * point[-1]), point
+            )
         inflation = predictors.inflation
         if self.variance == "unbiased" and inflation == 1:
             inflation = np.sqrt(len(rows) / (len(rows) - np.linalg.matrix_rank(matrix)))
@@ -69,7 +71,9 @@ def origin(limits: tuple[float, float]) -> float:
 
 def above_origin(doses: Floats, limits: tuple[float, float], family: str) -> Floats:
     if (doses <= origin(limits)).any():
-        raise InputError(f"The {family} density needs positive doses, but one is {doses.min():g}. Use 'auto'.")
+        raise InputError(
+            f"The {family} density needs positive doses, but one is {doses.min():g}. Use 'auto'."
+        )
     return doses - origin(limits)
 
 

@@ -29,7 +29,9 @@ class Predictors:
         if sample.cluster_count >= CLUSTERS_PER_COEFFICIENT * len(centre) or not len(centre):
             return cls(centre, scale, TIE_BREAK, 1.0)
         root = np.sqrt(sample.weights / len(sample))
-        vectors, singular, _ = np.linalg.svd((sample.design - centre) / scale * root[:, None], full_matrices=False)
+        vectors, singular, _ = np.linalg.svd(
+            (sample.design - centre) / scale * root[:, None], full_matrices=False
+        )
         centred = (target - np.average(target, weights=sample.weights)) * root
         projection, penalties = vectors.T @ centred, np.logspace(-4, 3, 29)
         kept = singular**2 / (singular**2 + penalties[:, None])

@@ -7,7 +7,12 @@ from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.densities.base import Density, FittedDensity
 from doselab.models.densities.hurdle import FLOOR, boundaries, smooth_rows
 from doselab.models.densities.likelihood import maximise
-from doselab.models.densities.normal import MIN_SIGMA, interval_likelihood, least_squares_start, point_likelihood
+from doselab.models.densities.normal import (
+    MIN_SIGMA,
+    interval_likelihood,
+    least_squares_start,
+    point_likelihood,
+)
 from doselab.models.densities.predictors import Predictors
 from doselab.models.errors import InputError
 from doselab.models.sample import Sample
@@ -21,7 +26,9 @@ class Tobit(Density):
         smooth_rows(sample)
         for atom in sample.atoms:
             if atom not in limits:
-                raise InputError(f"The tobit density has masses only at the lowest and highest dose, not at {atom:g}.")
+                raise InputError(
+                    f"The tobit density has masses only at the lowest and highest dose, not at {atom:g}."
+                )
         return FittedTobit(sample, Predictors.tune(sample, sample.dose), limits)
 
 
@@ -44,7 +51,9 @@ class FittedTobit(FittedDensity):
             return parts
 
         start = least_squares_start(predictors, matrix, target, sample.weights)
-        point = maximise(likelihood, matrix, sample.weights, predictors.penalties / np.exp(2 * start[-1]), start)
+        point = maximise(
+            likelihood, matrix, sample.weights, predictors.penalties / np.exp(2 * start[-1]), start
+        )
         self.coefficients = point[:-1] * scale
         self.coefficients[0] += centre
         self.sigma = max(np.exp(point[-1]), MIN_SIGMA) * scale * predictors.inflation
@@ -61,7 +70,9 @@ class FittedTobit(FittedDensity):
     def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
         (low, high), mean = self.limits, (self.predictors(rows) @ self.coefficients)[:, None]
         inside = (doses > low) & (doses < high)
-        values = np.exp(((doses - mean) / self.sigma) ** 2 / -2) * (inside / (self.sigma * np.sqrt(2 * np.pi)))
+        values = np.exp(((doses - mean) / self.sigma) ** 2 / -2) * (
+            inside / (self.sigma * np.sqrt(2 * np.pi))
+        )
         np.copyto(values, ndtr((low - mean) / self.sigma), where=doses == low)
         np.copyto(values, ndtr((mean - high) / self.sigma), where=doses == high)
         return np.asarray(np.maximum(values, FLOOR, out=values))

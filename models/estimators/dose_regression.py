@@ -1,6 +1,6 @@
 """A weighted regression of the outcome on the dose alone, as `ipw` and `unadjusted` end in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, ClassVar, Literal
@@ -28,7 +28,10 @@ class DoseBasis:
         if self.degree is not None:
             smooth = np.vander((2 * doses - low - high) / (high - low), self.degree + 1, increasing=True)
         else:
-            spline, inside = CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural"), doses.clip(low, high)
+            spline, inside = (
+                CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural"),
+                doses.clip(low, high),
+            )
             smooth = spline(inside) + spline(inside, 1) * (doses - inside)[:, None]
         return np.hstack([smooth, doses[:, None] == np.array(self.atoms)])
 
@@ -62,7 +65,7 @@ class DoseRegression(Estimator):
     def _regress(self, problem: Problem, basis: DoseBasis) -> Fit:
         sample, balancing = problem.sample, self.balancing_weights(problem)
         weights = sample.weights if balancing is None else sample.weights * balancing
-        terms, level = basis(sample.dose), np.average(sample.outcome, weights=weights)
+        terms, level = basis(sample.dose), float(np.average(sample.outcome, weights=weights))
         weighted = terms.T * weights
         # About the mean, a term that a resample leaves without rows falls back to it and not to zero.
         coefficients = np.linalg.lstsq(weighted @ terms, weighted @ (sample.outcome - level), rcond=1e-13)[0]
@@ -74,7 +77,7 @@ class DoseRegression(Estimator):
             tuned = {f"coefficient_{power}": float(value) for power, value in enumerate(powers)}
         return Fit(
             values=curve(problem.nodes),
-            predict=lambda rows: curve(rows.dose),
+            predict=partial(_predict, curve),
             tuned=tuned,
             state=basis,
             balancing_weights=balancing,
@@ -83,3 +86,7 @@ class DoseRegression(Estimator):
 
 def _evaluate(basis: DoseBasis, coefficients: Floats, level: float, doses: Floats) -> Floats:
     return np.asarray(level + basis(doses) @ coefficients)
+
+
+def _predict(curve: Callable[[Floats], Floats], rows: Sample) -> Floats:
+    return curve(rows.dose)

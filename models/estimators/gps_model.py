@@ -22,7 +22,7 @@ Surface = Callable[[Floats], Floats]  # from standardised features to the standa
 
 
 class GpsModel(Estimator):
-    """`gps_range` drops rows whose GPS is outside it, in fitting and again at each dose, as the paper's scripts
+    """`gps_range` drops rows whose GPS is outside it, in fitting and at each dose, as the paper's scripts
     do. That depends on the dose's units, and changes the population from dose to dose.
 
     With `gps_per_sd` a density is taken per standard deviation of the dose, so that the dose's units do not
@@ -50,7 +50,9 @@ class GpsFeatures:
         self.problem, self.model = problem, model
         sample, kept = problem.sample, self._in_range(problem.gps)
         if kept.sum() < MIN_KEPT_ROWS:
-            raise InputError(f"Only {kept.sum()} rows have a GPS inside gps_range {model.gps_range}. Remove it.")
+            raise InputError(
+                f"Only {kept.sum()} rows have a GPS inside gps_range {model.gps_range}. Remove it."
+            )
         raw, weights = self._raw(sample.dose[kept], problem.gps[kept]), sample.weights[kept]
         self._centre, self._scale = centre_and_scale(raw, weights)
         self._level, self._spread = centre_and_scale(sample.outcome[kept], weights)
@@ -79,7 +81,7 @@ class GpsFeatures:
         return np.asarray((raw - self._centre) / self._scale)
 
     def curve(self, surface: Surface) -> Floats:
-        """The average of any surface. It is evaluated on a grid of GPS values at each node, and interpolated."""
+        """The average of any surface, interpolated from a grid of GPS values at each node."""
         gps, weights = self._population
         nodes = self.problem.nodes
         # Spacing by the square root resolves the many small values.
@@ -89,7 +91,7 @@ class GpsFeatures:
         left = np.minimum(position.astype(np.intp), GPS_GRID - 2)
         upper = ((position - left) * weights).ravel()
         cells, size = (left + GPS_GRID * np.arange(len(nodes))).ravel(), GPS_GRID * len(nodes)
-        mass = np.bincount(cells, weights.ravel() - upper, size) + np.bincount(cells + 1, upper, size)
+        mass: Floats = np.bincount(cells, weights.ravel() - upper, size) + np.bincount(cells + 1, upper, size)
         grid = (low[:, None] + width[:, None] * np.linspace(0, 1, GPS_GRID)) ** 2
         used = mass > 0
         mass[used] *= surface(self._features(np.repeat(nodes, GPS_GRID)[used], grid.ravel()[used]))

@@ -5,20 +5,22 @@ from itertools import combinations
 
 import numpy as np
 
+from doselab.models.arrays import Floats
 from doselab.models.outcome.dose_scale import DoseScale
 from doselab.models.outcome.sources import Sources
 from doselab.models.outcome.terms import Block, Term
 
 FREE = "free"
-# Interactions with the dose are never ruled out altogether: under poor overlap they are what the band must allow for.
+# Interactions with the dose are never ruled out: under poor overlap the band must allow for them.
 FLOORS = {"dose × covariate": 0.1, "dose curve × covariate": 0.05}
+ALWAYS_KEPT = (FREE, "dose", "gps", "linear", *FLOORS)
 
 DOSE_WAVES = 40
 LINEAR, FIRST_WAVE = 1, 5  # columns of the dose table: a constant, four powers, the waves, the atoms
 FIRST_ATOM = FIRST_WAVE + DOSE_WAVES
 
 
-def dose_table(scale: DoseScale) -> np.ndarray:
+def dose_table(scale: DoseScale) -> Floats:
     waves = scale.waves(DOSE_WAVES)
     varying = np.hstack([scale.powers, waves - scale.shares @ waves, scale.standardise(scale.jumps)])
     return np.hstack([np.ones((len(scale.nodes), 1)), varying])
@@ -26,11 +28,6 @@ def dose_table(scale: DoseScale) -> np.ndarray:
 
 def constant() -> Iterator[Block]:
     yield Block(FREE, (Term(),))
-
-
-def unshrunk(lines: Iterable[int]) -> Iterator[Block]:
-    for line in lines:
-        yield Block(FREE, (Term((line, 0)),))
 
 
 def dose_effect(atoms: int) -> Iterator[Block]:
@@ -53,7 +50,7 @@ def squares(sources: Sources, lines: Iterable[int]) -> Iterator[Block]:
 
 
 def products(pairs: Iterable[tuple[int, int]]) -> Iterator[Block]:
-    for first, second in pairs:
+    for first, second in map(sorted, pairs):
         yield Block("product", (Term((first, 0), (second, 0)),))
 
 
@@ -65,10 +62,28 @@ def curves(sources: Sources, lines: Iterable[int], low: int, high: int, group: s
 
 def surfaces(sources: Sources, lines: Sequence[int]) -> Iterator[Block]:
     """Smooth functions of two covariates."""
-    for first, second in combinations(lines, 2):
+    for first, second in combinations(sorted(lines), 2):
         waves = [(j, k) for j in _waves(sources, first, 4) for k in _waves(sources, second, 4) if j + k <= 6]
         if len(waves) > 1:
-            yield Block("surface", tuple(Term((first, j), (second, k), scale=4 / (2 + j * j + k * k)) for j, k in waves))
+            yield Block(
+                "surface",
+                tuple(Term((first, j), (second, k), scale=4 / (2 + j * j + k * k)) for j, k in waves),
+            )
+
+
+def finer_surface(sources: Sources, block: Block) -> Block:
+    """The higher frequencies of a surface's two covariates."""
+    first, second = block.terms[0].first[0], block.terms[0].second[0]
+    waves = [
+        (j, k)
+        for j in _waves(sources, first, 13)
+        for k in _waves(sources, second, 13)
+        if j * j + k * k <= 180
+    ]
+    finer = [(j, k) for j, k in waves if j + k > 6 or max(j, k) > 4]
+    return Block(
+        "finer surface", tuple(Term((first, j), (second, k), scale=26 / (j * j + k * k)) for j, k in finer)
+    )
 
 
 def modified_slopes(lines: Iterable[int], atoms: int, group: str = "dose × covariate") -> Iterator[Block]:
@@ -91,8 +106,14 @@ def curved_modifiers(sources: Sources, lines: Sequence[int]) -> Iterator[Block]:
             waves = [(j, k) for j in _waves(sources, line, 3) for k in range(1, 5) if j > 1]
             terms = tuple(Term((line, j), dose=FIRST_WAVE + k - 1, scale=2 / (j * k)) for j, k in waves)
             yield Block("dose curve × curve", terms)
-    for first, second in combinations(lines, 2):
+    for first, second in combinations(sorted(lines), 2):
         yield Block("dose × product", (Term((first, 0), (second, 0), LINEAR),))
+
+
+def times(column: int, blocks: Iterable[Block]) -> Iterator[Block]:
+    """The same blocks, multiplied by a function of the dose."""
+    for block in blocks:
+        yield Block(f"shape × {block.group}", tuple(term._replace(dose=column) for term in block.terms))
 
 
 def _waves(sources: Sources, line: int, most: int) -> range:

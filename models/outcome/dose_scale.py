@@ -1,8 +1,10 @@
 """Functions of the dose, held as their values at the curve's nodes."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from doselab.models.arrays import Floats, centre_and_scale
@@ -25,6 +27,10 @@ class DoseScale:
             left[doses == atom], share[doses == atom] = node - 1, 1.0
         entries = np.column_stack([1 - share, share]).ravel(), np.column_stack([left, left + 1]).ravel()
         return csr_array((*entries, np.arange(0, 2 * len(doses) + 1, 2)), shape=(len(doses), len(self.nodes)))
+
+    def at(self, doses: Floats, table: Floats) -> Floats:
+        """Functions held at the nodes (columns of `table`), as lines of values at `doses`."""
+        return np.ascontiguousarray((self.hats(doses) @ table).T)
 
     @cached_property
     def rank(self) -> Floats:
@@ -53,7 +59,9 @@ class DoseScale:
         """Polynomials of degree 1 to 4, orthonormal over the sample's doses."""
         root = np.sqrt(self.shares + 1e-9)
         raw = np.vander(self.standardise(self.nodes), 5, increasing=True)
-        padded = np.vstack([raw * root[:, None], 1e-6 * np.eye(5)])  # fewer doses than powers leave it singular
+        padded = np.vstack(
+            [raw * root[:, None], 1e-6 * np.eye(5)]
+        )  # fewer doses than powers leave it singular
         triangle = np.linalg.qr(padded, mode="r")
         return np.asarray((raw @ np.linalg.inv(triangle) * np.sign(np.diag(triangle)))[:, 1:])
 
@@ -65,6 +73,10 @@ class DoseScale:
     def waves(self, count: int) -> Floats:
         """Cosines of rising frequency along `blend`."""
         return np.asarray(np.sqrt(2) * np.cos(np.pi * self.blend[:, None] * np.arange(1, count + 1)))
+
+    def quantiles(self, levels: ArrayLike) -> Any:
+        """Of the doses off the atoms."""
+        return np.interp(np.asarray(levels), self.rank[: len(self.grid)], self.grid)
 
     def standardise(self, values: Floats) -> Floats:
         """Mean 0 and variance 1 over the sample's doses."""

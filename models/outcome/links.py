@@ -1,16 +1,19 @@
-"""How the model's linear predictor becomes a mean."""
+"""How the model's linear predictor becomes a mean. A link's slope also serves as the working variance."""
 
 import numpy as np
 from scipy.special import expit, logit
 
-from doselab.models.arrays import Floats, centre_and_scale
+from doselab.models.arrays import Floats, centre_and_scale, weighted_quantile
+
+LONGEST_STEP = 2.0  # a curved link's linearisation holds only nearby
 
 
 class Link:
-    """The identity, for an outcome in its standard deviations. Each link is canonical: its slope is the variance."""
+    """The identity, for an outcome in its standard deviations."""
 
     name = "identity"
     steps = 1  # of reweighted least squares, each time the terms change
+    fixes_noise = False
 
     def __init__(self, outcome: Floats, weights: Floats) -> None:
         self.level, self.unit = centre_and_scale(outcome, weights)
@@ -19,13 +22,33 @@ class Link:
     def mean(self, predictor: Floats) -> Floats:
         return predictor
 
-    def slope(self, mean: Floats) -> Floats:
-        return np.ones_like(mean)
+    def slope(self, predictor: Floats) -> Floats:
+        return np.ones_like(predictor)
+
+    def standardise(self, outcome: Floats) -> Floats:
+        return np.asarray((outcome - self.level) / self.unit)
+
+    def in_outcome_units(self, mean: Floats) -> Floats:
+        return np.asarray(self.level + self.unit * mean)
+
+    def residuals(self, predictor: Floats, response: Floats) -> Floats:
+        return (response - self.mean(predictor)) / self.slope(predictor)
+
+    def working_response(self, predictor: Floats, response: Floats) -> Floats:
+        return predictor + self.residuals(predictor, response)
+
+    def step(self, predictor: Floats, target: Floats) -> Floats:
+        return (
+            target
+            if self.steps == 1
+            else predictor + np.clip(target - predictor, -LONGEST_STEP, LONGEST_STEP)
+        )
 
 
 class Logit(Link):
     name = "logit"
     steps = 3
+    fixes_noise = True
 
     def __init__(self, outcome: Floats, weights: Floats) -> None:
         self.level, self.unit = 0.0, 1.0
@@ -34,22 +57,23 @@ class Logit(Link):
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(expit(np.clip(predictor, -9, 9)))
 
-    def slope(self, mean: Floats) -> Floats:
+    def slope(self, predictor: Floats) -> Floats:
+        mean = self.mean(predictor)
         return mean * (1 - mean)
 
 
 class Log(Link):
-    """For counts and costs, in units of their mean."""
+    """For counts and costs, over their mean. Past nearly all outcomes it runs straight, so no row explodes."""
 
     name = "log"
     steps = 3
 
     def __init__(self, outcome: Floats, weights: Floats) -> None:
-        self.level, self.unit = 0.0, np.average(outcome, weights=weights)
-        self.start, self._highest = 0.0, np.log(2 * outcome.max() / self.unit)
+        self.level, self.unit, self.start = 0.0, np.average(outcome, weights=weights), 0.0
+        self._bend = np.log(max(weighted_quantile(outcome, 0.995, weights) / self.unit, 2.0))
 
     def mean(self, predictor: Floats) -> Floats:
-        return np.asarray(np.exp(np.clip(predictor, -9, self._highest)))
+        return np.asarray(self.slope(predictor) * (1 + np.maximum(predictor - self._bend, 0)))
 
-    def slope(self, mean: Floats) -> Floats:
-        return mean
+    def slope(self, predictor: Floats) -> Floats:
+        return np.asarray(np.exp(np.clip(predictor, -7, self._bend)))

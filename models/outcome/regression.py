@@ -1,137 +1,136 @@
 """One response, regressed on a dictionary of terms that changes from round to round."""
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import replace
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from doselab.models.arrays import Floats, Ints, effective_size
-from doselab.models.outcome.dictionary import FLOORS, FREE
-from doselab.models.outcome.links import Link, Logit
-from doselab.models.outcome.ridge import Prior, Squares, tune
+from doselab.models.arrays import Floats, effective_size
+from doselab.models.folds import cluster_starts
+from doselab.models.outcome.dictionary import ALWAYS_KEPT, FLOORS, FREE
+from doselab.models.outcome.inputs import Inputs
+from doselab.models.outcome.links import Link
+from doselab.models.outcome.ridge import Prior, Squares, Tuned, tune
 from doselab.models.outcome.terms import Block, Terms
-from doselab.models.sample import Sample
 
-FIRST_SHARE = 0.3  # of the unexplained variance, which a new group is first given
-ROUNDS = 10
+FIRST_SHARE = 0.2  # of the unexplained variance, which a new group is first given
+# An interaction carries the curve into doses that its rows never had, so it needs more evidence.
+SCEPTICISM = 1.7
+USEFUL_FREEDOM = 0.03
 
 
 class Regression:
-    """The state of the fit on the tuning rows. `fit` starts from the variances that earlier rounds found."""
+    """The state of a fit on the tuning rows. Each `fit` starts from the variances that earlier ones found."""
 
-    terms: Terms
     blocks: list[Block]
-    prior: Prior
-    coefficients: Floats
+    terms: Terms
     parts: Floats
+    clustering: Floats
+    tuned: Tuned
 
-    def __init__(self, rows: Sample, response: Floats, link: Link, dose_values: Floats, sources: Callable[[], Floats]) -> None:
-        self.sources = sources
-        self.rows, self.link, self.dose_values = rows, link, dose_values
-        self.response = (response - link.level) / link.unit
-        self.predictor = np.full(len(rows), link.start)
-        self.precision = np.ones(len(rows))
-        self.leverage = np.zeros(len(rows))
+    def __init__(self, inputs: Inputs, response: Floats, link: type[Link]) -> None:
+        self.inputs, self.rows, self.link = inputs, inputs.rows, link(response, inputs.rows.weights)
+        self.response = self.link.standardise(response)
+        self.predictor: Floats = np.full(len(response), self.link.start)
+        self.precision: Floats = np.ones(len(response))
+        self.leverage: Floats = np.zeros(len(response))
         self._variances: dict[Hashable, float] = {}
 
     @property
-    def mean(self) -> Floats:
-        return self.link.mean(self.predictor)
-
-    @property
     def weights(self) -> Floats:
-        return self.rows.weights * self.precision * self.link.slope(self.mean)
+        return self.rows.weights * self.precision * self.link.slope(self.predictor)
 
     @property
     def residuals(self) -> Floats:
         """On the predictor's scale, each as if its row had been left out."""
-        return (self.response - self.mean) / self.link.slope(self.mean) / (1 - self.leverage)
+        return self.link.residuals(self.predictor, self.response) / (1 - self.leverage)
 
     @property
-    def held_out_mean(self) -> Floats:
-        return self.link.mean(self.predictor - self.leverage * self.residuals)
+    def held_out_predictor(self) -> Floats:
+        return self.predictor - self.leverage * self.residuals
+
+    @property
+    def held_out_error(self) -> float:
+        return float(np.mean(self.weights * self.residuals**2))
 
     @property
     def correlation(self) -> float:
         """Of the residuals within a cluster."""
         if self.rows.roles.cluster is None:
             return 0.0
-        scaled = self.residuals * np.sqrt(self.weights / self.rows.weights)
-        sums, sizes = np.bincount(self.rows.clusters, scaled), np.bincount(self.rows.clusters)
-        pairs = sums**2 - np.bincount(self.rows.clusters, scaled**2)
+        scaled, clusters = self.residuals * np.sqrt(self.weights / self.rows.weights), self.rows.clusters
+        pairs, sizes = (
+            np.bincount(clusters, scaled) ** 2 - np.bincount(clusters, scaled**2),
+            np.bincount(clusters),
+        )
         within = (pairs / np.maximum(sizes, 1)).sum() / max(np.maximum(sizes - 1, 0).sum(), 1)
         return float(np.clip(within / (np.mean(scaled**2) + 1e-300), 0, 0.99))
 
-    def fit(self, blocks: Iterable[Block], rounds: int = ROUNDS) -> None:
+    @property
+    def coefficients(self) -> Floats:
+        """One for each term."""
+        return self.tuned.coefficients[self.terms.owner]
+
+    def fit(self, blocks: Iterable[Block], rounds: int = 9) -> None:
         self.blocks = list({block.key: block for block in blocks}.values())
-        self.terms, self.parts = Terms.of(self.blocks, self.sources(), self.rows.weights)
-        whole = self.terms.with_dose(self.parts, self.dose_values)
-        prior = None
-        for _ in range(self.link.steps):
-            root_weights = np.sqrt(self.weights)
-            scaled = whole * root_weights
-            squares = sums_of_squares(scaled, working_response(self.link, self.predictor, self.response) * root_weights)
-            prior = prior or self._first_prior(squares)
-            self.inflation = self._inflation(scaled)
-            prior, self.coefficients, root, used = tune(
-                squares, prior, self.inflation, -(-rounds // self.link.steps), isinstance(self.link, Logit)
+        self.terms, self.parts = Terms.of(self.blocks, self.inputs.values, self.rows.weights)
+        regressors = self.terms.regressors(self.parts, self.inputs.dose_values)
+        for step in range(self.link.steps):
+            root = np.sqrt(self.weights)
+            scaled = regressors * root
+            squares = Squares.of(scaled, self.link.working_response(self.predictor, self.response) * root)
+            prior = self.tuned.prior if step else self._first_prior(squares)
+            self.clustering = self._clustering(scaled)
+            self.tuned = tune(
+                squares, prior, self.inflation(), rounds // self.link.steps, self.link.fixes_noise
             )
-            self.predictor = step_toward(self.link, self.predictor, self.coefficients @ whole)
-            spread = root @ scaled[used] if _ == self.link.steps - 1 else None
-        assert prior is not None and spread is not None
-        self.prior, self.used = prior, used
+            self.predictor = self.link.step(self.predictor, self.tuned.coefficients @ regressors)
+        prior, spread = self.tuned.prior, self.tuned.root @ scaled[self.tuned.used]
         self.leverage = np.minimum(np.einsum("ij,ij->j", spread, spread) / prior.noise, 0.95)
-        self.freedom = 1 - np.bincount(np.flatnonzero(used), np.einsum("ij,ij->j", root, root), len(used)) / prior.blocks[prior.block_of]
-        self.freedom[~used] = 0
-        self._variances |= zip((block.key for block in self.blocks), prior.blocks, strict=True)
-        self._variances |= zip(dict.fromkeys(block.group for block in self.blocks), prior.groups, strict=True)
+        self._variances.update(zip((block.key for block in self.blocks), prior.blocks, strict=True))
+        self._variances.update(zip(self._groups, prior.groups, strict=True))
 
-    def importance(self, count: int) -> Floats:
-        """For each of `count` sources, the variance explained by the terms that it is part of."""
-        explained = self.coefficients**2 * np.einsum("ij,ij->i", self.parts, self.parts) / len(self.rows)
-        lines: Ints = self.terms.factors[:, 0]
-        return np.asarray(sum(np.bincount(lines[side], explained, count) for side in (self.terms.first, self.terms.second)))
+    def inflation(self, cluster_growth: float = 1.0) -> Floats:
+        """How many times each coefficient's evidence is discounted."""
+        doubts = [
+            SCEPTICISM if "×" in block.group else 1.0 for block in self.blocks for _ in range(block.size)
+        ]
+        weighting = len(self.rows) / effective_size(self.rows.weights)
+        return np.asarray(np.array(doubts) * weighting * (1 + self.clustering * cluster_growth))
 
-    def alive(self) -> list[Block]:
-        """The blocks that the last round found some use for."""
-        spent = np.bincount(self.prior.block_of, self.freedom, len(self.blocks))
-        return [b for b, freedom in zip(self.blocks, spent, strict=True) if freedom > 0.05 or b.group in (FREE, "dose", *FLOORS)]
+    def freedoms(self) -> list[tuple[Block, float]]:
+        """Each block, with the degrees of freedom that it takes."""
+        return list(zip(self.blocks, np.bincount(self.tuned.prior.block_of, self.tuned.freedom), strict=True))
+
+    def useful_blocks(self) -> list[Block]:
+        return [b for b, df in self.freedoms() if df > USEFUL_FREEDOM or b.group in ALWAYS_KEPT]
+
+    @property
+    def _groups(self) -> list[str]:
+        return list(dict.fromkeys(block.group for block in self.blocks))
 
     def _first_prior(self, squares: Squares) -> Prior:
-        names = list(dict.fromkeys(block.group for block in self.blocks))
+        names = self._groups
         group_of = np.array([names.index(block.group) for block in self.blocks])
-        block_of = np.repeat(np.arange(len(self.blocks)), [len(block.terms) for block in self.blocks])
-        noise = 1.0 if isinstance(self.link, Logit) else max(np.mean(self.weights * self.residuals**2), 1e-8)
+        block_of = np.repeat(np.arange(len(self.blocks)), [block.size for block in self.blocks])
+        noise = 1.0 if self.link.fixes_noise else max(self.held_out_error, 1e-8)
         size = np.bincount(group_of[block_of], np.diag(squares.gram)) / squares.rows
         fresh = FIRST_SHARE * noise / np.maximum(size, 1e-3)
-        groups = np.array([self._variances.get(name, first) for name, first in zip(names, fresh, strict=True)])
-        blocks = np.array([self._variances.get(block.key, max(fresh[g], groups[g])) for block, g in zip(self.blocks, group_of, strict=True)])
+        groups = np.array(
+            [self._variances.get(name, first) for name, first in zip(names, fresh, strict=True)]
+        )
+        unseen = np.maximum(fresh, groups)[group_of]
+        blocks = [
+            self._variances.get(block.key, first) for block, first in zip(self.blocks, unseen, strict=True)
+        ]
         free = np.array([block.group == FREE for block in self.blocks])
-        return Prior(block_of, group_of, free, blocks, groups, np.array([FLOORS.get(n, 0.0) for n in names]), noise)
+        floors = np.array([FLOORS.get(name, 0.0) for name in names])
+        return Prior(block_of, group_of, free, np.array(blocks), groups, floors, noise)
 
-    def _inflation(self, scaled: Floats) -> Floats:
-        inflation = np.full(len(scaled), len(self.rows) / effective_size(self.rows.weights))
-        if correlation := self.correlation:
-            order = np.argsort(self.rows.clusters)
-            sums = np.add.reduceat(scaled[:, order], cluster_starts(self.rows.clusters[order]), axis=1)
-            together = (sums**2).sum(axis=1) / ((scaled**2).sum(axis=1) + 1e-300)
-            inflation *= np.maximum(1 + correlation * (together - 1), 1)
-        return inflation
-
-
-def cluster_starts(sorted_clusters: Ints) -> Ints:
-    return np.flatnonzero(np.diff(sorted_clusters, prepend=-1))
-
-
-def working_response(link: Link, predictor: Floats, response: Floats) -> Floats:
-    mean = link.mean(predictor)
-    return predictor + (response - mean) / link.slope(mean)
-
-
-def step_toward(link: Link, predictor: Floats, target: Floats) -> Floats:
-    """A curved link's linearisation holds only nearby."""
-    return target if link.steps == 1 else predictor + np.clip(target - predictor, -2, 2)
-
-
-def sums_of_squares(scaled: Floats, response: Floats) -> Squares:
-    return Squares(scaled @ scaled.T, scaled @ response, float(response @ response), len(response))
+    def _clustering(self, scaled: Floats) -> Floats:
+        """How much clusters add to each coefficient's sampling variance."""
+        if not (correlation := self.correlation):
+            return np.zeros(len(scaled))
+        order = np.argsort(self.rows.clusters)
+        sums = np.add.reduceat(scaled[:, order], cluster_starts(self.rows.clusters[order]), axis=1)
+        together = (sums**2).sum(axis=1) / ((scaled**2).sum(axis=1) + 1e-300)
+        return np.asarray(correlation * np.maximum(together - 1, 0))

@@ -1,11 +1,12 @@
 """Ridge regression whose penalties come from the data's marginal likelihood.
 
-Terms sit in blocks, and blocks in groups. Each block has a prior variance, drawn around its group's from a
-heavy-tailed distribution. So a group can be dense or sparse: many small effects, or a few that stand out.
-The updates are MacKay's fixed point, and need only the sums of squares.
+Coefficients sit in blocks, and blocks in groups. Each block has a prior variance, drawn around its group's
+from a heavy-tailed distribution, so a group can hold many small effects or a few that stand out. The updates
+follow MacKay's fixed point, and need only the sums of squares.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -13,27 +14,36 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from doselab.models.arrays import Floats, Ints, Mask
 
 FREE_VARIANCE = 1e3  # as good as unpenalised, for an outcome of unit scale
-TAIL = 1.5  # degrees of freedom of a block's variance around its group's
-NEGLIGIBLE = 2e-3  # a term that could take fewer degrees of freedom than this is left out
+TAIL = 2.5  # degrees of freedom of a block's variance around its group's
+BENEFIT_OF_DOUBT = 0.1  # degrees of freedom credited to every group, so that weak effects are not ruled out
+NEGLIGIBLE = 1e-3  # a coefficient that could take fewer degrees of freedom than this is left out
 MIN_NOISE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
 class Squares:
-    """Weighted sums of squares of the terms and the response."""
+    """Sums of squares of the regressors and the response."""
 
     gram: Floats
     moment: Floats
     total: float
     rows: int
 
-    def __add__(self, other: "Squares") -> "Squares":
-        return Squares(self.gram + other.gram, self.moment + other.moment, self.total + other.total, self.rows + other.rows)
+    @classmethod
+    def of(cls, regressors: Floats, response: Floats) -> Self:
+        """From lines that are already multiplied by the root of the rows' weights."""
+        return cls(
+            regressors @ regressors.T, regressors @ response, float(response @ response), len(response)
+        )
+
+    def __add__(self, other: Self) -> "Squares":
+        sums = self.gram + other.gram, self.moment + other.moment
+        return Squares(*sums, self.total + other.total, self.rows + other.rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    block_of: Ints  # for each term
+    block_of: Ints  # for each coefficient
     group_of: Ints  # for each block
     free: Mask  # blocks that are not shrunk
     blocks: Floats  # variances
@@ -41,45 +51,68 @@ class Prior:
     floors: Floats  # the least variance of each group, in units of noise / rows
     noise: float
 
+    @property
+    def variances(self) -> Floats:
+        return np.where(self.free, FREE_VARIANCE, self.blocks)[self.block_of]
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    prior: Prior
+    coefficients: Floats
+    freedom: Floats  # the degrees of freedom that each coefficient takes
+    used: Mask
+    root: Floats  # `inverse_root`, for the coefficients in use
+
 
 def inverse_root(gram: Floats, variances: Floats, noise: float) -> Floats:
     """R with RᵀR = (gram / noise + 1 / variances)⁻¹, the coefficients' posterior covariance."""
+    if not len(variances):
+        return gram
     deviation = np.sqrt(variances)
     scaled = gram * (deviation / noise) * deviation[:, None]
-    scaled.flat[:: len(scaled) + 1] *= 1 + 1e-11
-    scaled.flat[:: len(scaled) + 1] += 1
+    # The relative nudge keeps collinear terms factorable when the noise is next to nothing.
+    np.fill_diagonal(scaled, np.diag(scaled) * (1 + 1e-11) + 1)
     factor, failed = dpotrf(scaled.T, lower=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("The outcome model's equations are singular.")
     return np.asarray(dtrtri(factor, lower=True, overwrite_c=True)[0] * deviation)
 
 
-def tune(squares: Squares, prior: Prior, inflation: Floats, rounds: int, known_noise: bool) -> tuple[Prior, Floats, Floats, Mask]:
-    """The tuned prior, the coefficients, `inverse_root` for the terms in use, and which those are.
+def tune(squares: Squares, prior: Prior, inflation: Floats, rounds: int, fixed_noise: bool = False) -> Tuned:
+    """`inflation` is how many times weights and clusters multiply each coefficient's sampling variance."""
+    tuned = _solve(squares, prior)
+    for _ in range(rounds):
+        tuned = _solve(squares, _update(squares, tuned, inflation, fixed_noise))
+    return tuned
 
-    `inflation` is how many times weights and clusters multiply each term's sampling variance.
-    """
-    blocks, groups, noise = prior.blocks, prior.groups, prior.noise
-    diagonal, count = np.diag(squares.gram), len(blocks)
-    for remaining in range(rounds, -1, -1):
-        variances = np.where(prior.free, FREE_VARIANCE, blocks)[prior.block_of]
-        used = variances * diagonal > NEGLIGIBLE * noise
-        gram, moment = squares.gram[used][:, used], squares.moment[used]
-        root = inverse_root(gram, variances[used], noise)
-        fitted = root.T @ (root @ moment) / noise
-        if not remaining:
-            break
-        freedom = np.maximum(1 - np.einsum("ij,ij->j", root, root) / variances[used], 1e-12)
-        if not known_noise:
-            residual = squares.total - fitted @ (2 * moment - gram @ fitted)
-            noise = max(residual / max(squares.rows - freedom.sum(), 0.1 * squares.rows), MIN_NOISE)
-        size = np.bincount(prior.block_of[used], fitted**2 / inflation[used], count)
-        spent = np.bincount(prior.block_of[used], freedom, count)
-        evidence, expected = (np.bincount(prior.group_of, part, len(groups)) for part in (size / blocks, spent))
-        change = np.clip((evidence + 1e-12) / (expected + 1e-12), 0.1, 10) ** 1.5
-        groups = np.clip(groups * change, prior.floors * noise / squares.rows + 1e-30, FREE_VARIANCE)
-        blocks = np.minimum((TAIL * groups[prior.group_of] + size) / (TAIL + spent), FREE_VARIANCE)
-    coefficients = np.zeros(len(used))
-    coefficients[used] = fitted
-    tuned = Prior(prior.block_of, prior.group_of, prior.free, blocks, groups, prior.floors, noise)
-    return tuned, coefficients, root, used
+
+def _solve(squares: Squares, prior: Prior) -> Tuned:
+    variances = prior.variances
+    used = variances * np.diag(squares.gram) > NEGLIGIBLE * prior.noise
+    root = inverse_root(squares.gram[used][:, used], variances[used], prior.noise)
+    coefficients, freedom = np.zeros((2, len(used)))
+    coefficients[used] = root.T @ (root @ squares.moment[used]) / prior.noise
+    freedom[used] = np.maximum(1 - np.einsum("ij,ij->j", root, root) / variances[used], 0)
+    return Tuned(prior, coefficients, freedom, used, root)
+
+
+def _update(squares: Squares, tuned: Tuned, inflation: Floats, fixed_noise: bool) -> Prior:
+    prior, fitted, freedom = tuned.prior, tuned.coefficients, tuned.freedom
+    noise = prior.noise
+    if not fixed_noise:
+        residual = squares.total - fitted @ (2 * squares.moment - squares.gram @ fitted)
+        noise = max(float(residual) / max(squares.rows - float(freedom.sum()), 0.1 * squares.rows), MIN_NOISE)
+    size, spent, squared = (
+        np.bincount(prior.block_of, part) for part in (fitted**2 / inflation, freedom, freedom**2)
+    )
+    found, expected, curvature = (
+        np.bincount(prior.group_of, part) for part in (size / prior.blocks, spent, squared)
+    )
+    # Dividing by the curvature, not by `expected` as MacKay does, lets an empty group fade in a few rounds.
+    change = 1 + (found + BENEFIT_OF_DOUBT - expected) / (0.8 * curvature + 0.2 * expected + BENEFIT_OF_DOUBT)
+    groups = np.clip(
+        prior.groups * np.clip(change, 0.3, 5), prior.floors * noise / squares.rows, FREE_VARIANCE
+    )
+    blocks = np.minimum((TAIL * groups[prior.group_of] + size) / (TAIL + spent), FREE_VARIANCE)
+    return replace(prior, blocks=blocks, groups=groups, noise=noise)

@@ -1,18 +1,20 @@
 """The covariate columns that terms are made from: the user's own, tamed copies, and learned ones."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
 
-from doselab.models.arrays import Floats, centre_and_scale
+from doselab.models.arrays import Floats, Ints, centre_and_scale
 from doselab.models.sample import Sample
 
-Recipe = Callable[[Floats], Floats]  # one new source from the earlier ones
+Recipe = Callable[[Floats], Floats]
 
 CONSTANT = 0
 TAMING_GAIN = 0.08  # in log-likelihood per row, for a transform to count as nearer to normal
-REACH = 0.5  # of its range; a new row further out than this counts as lying there
+REACH = 0.15  # of a column's range; a new row further outside it counts as lying there
+GLANCE_ROWS = 5000  # enough to judge a column's shape
 
 
 class Sources:
@@ -24,54 +26,85 @@ class Sources:
         low, high = design.min(axis=0), design.max(axis=0)
         self._limits = low - REACH * (high - low), high + REACH * (high - low)
         self._recipes: list[tuple[Recipe, float, float]] = []
-        self.training = self(sample)
+        self.training = list(self(sample))
+        self.levels = [len(np.unique(glance(values))) for values in self.training]
         self.given = [int(line) for line in 1 + np.flatnonzero(high > low)]
-        self.levels = {line: len(np.unique(self.training[line, :5000])) for line in self.given}
         self.tamed = {line: self._tame(line) for line in self.given}
 
     def __call__(self, rows: Sample) -> Floats:
         width = 1 + len(self._centre)
         values = np.ones((width + len(self._recipes), len(rows)))
-        values[1:width] = ((np.clip(rows.design, *self._limits) - self._centre) / self._scale).T
+        for line, column in enumerate(rows.design.T):
+            bounded = np.clip(column, self._limits[0][line], self._limits[1][line])
+            values[line + 1] = (bounded - self._centre[line]) / self._scale[line]
         for line, (recipe, centre, scale) in enumerate(self._recipes, start=width):
             values[line] = (recipe(values) - centre) / scale
         return values
 
-    def add(self, recipe: Recipe, training: Floats | None = None) -> int:
-        """Append a source. `training` stands in for the recipe on the training rows, as out-of-fold values do."""
-        values = recipe(self.training) if training is None else training
-        centre, scale = centre_and_scale(values, self._weights)
+    def on(self, rows: Ints | slice) -> Floats:
+        """The matrix for these of the training rows."""
+        return np.array([values[rows] for values in self.training])
+
+    def add(self, recipe: Recipe, training: Floats, standardise: bool = True) -> int:
+        """Append a source: how to make it from the earlier ones, and its values on the training rows."""
+        centre, scale = centre_and_scale(training, self._weights) if standardise else (0.0, 1.0)
         self._recipes.append((recipe, centre, scale))
-        self.training = np.vstack([self.training, (values - centre) / scale])
+        self.training.append((training - centre) / scale)
+        self.levels.append(len(np.unique(glance(training))))
         return len(self.training) - 1
 
+    def derive(self, line: int, function: Recipe, standardise: bool = True) -> int:
+        """Append a function of one source."""
+        return self.add(partial(of_lines, function, line), function(self.training[line]), standardise)
+
     def _tame(self, line: int) -> int:
-        """A skewed or heavy-tailed column's transform to a rounder shape, or else the column itself."""
-        if self.levels[line] <= 3:
+        taming = Taming.choose(self.training[line], -self._centre[line - 1] / self._scale[line - 1])
+        if taming is None:
             return line
-        values = self.training[line, :: 1 + self.training.shape[1] // 5000]
+        # What is still extreme is cut off, since squares and products would blow it up again.
+        low, high = np.quantile(taming(self.training[line]), [0.001, 0.999])
+        return self.derive(line, partial(_bounded, taming, low, high))
+
+
+class Taming:
+    """asinh((x − origin) / width): like x near the origin, and like its logarithm far from it."""
+
+    def __init__(self, origin: float, width: float) -> None:
+        self.origin, self.width = origin, width
+
+    @classmethod
+    def choose(cls, column: Floats, zero: float = 0.0) -> "Taming | None":
+        """The transform that makes a skewed or heavy-tailed column roundest, if any helps."""
+        values = glance(column)
+        if len(np.unique(values)) <= 3:
+            return None
         low, quartile, median, upper, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
-        spread = upper - quartile or np.abs(values - median).mean() or 1.0
-        zero = -self._centre[line - 1] / self._scale[line - 1]
-        origins = [(median, spread), (low, spread / 4), (low, spread), (high, spread / 4)]
-        if zero < self.training[line].min():
-            origins.append((zero, (low - zero) / 2))  # close to the logarithm of a positive column
+        spread = upper - quartile or np.abs(values - median).mean()
+        candidates = [cls(median, spread), cls(low, spread / 4), cls(low, spread), cls(high, spread / 4)]
+        if column.min() - zero > 1e-9 * spread:
+            candidates.append(cls(zero, (low - zero) / 2))
+        gains = [np.log(t.slope(values)).mean() + np.log(values.std() / t(values).std()) for t in candidates]
+        return candidates[int(np.argmax(gains))] if max(gains) > TAMING_GAIN else None
 
-        def gain(origin: tuple[float, float]) -> float:
-            slopes = -0.5 * np.log((values - origin[0]) ** 2 + origin[1] ** 2)
-            return float(slopes.mean() + np.log(values.std() / np.arcsinh((values - origin[0]) / origin[1]).std()))
+    def __call__(self, values: Floats) -> Floats:
+        return np.asarray(np.arcsinh((values - self.origin) / self.width))
 
-        if not values.std() or gain(best := max(origins, key=gain)) < TAMING_GAIN:
-            return line
-        tamed = self.add(lambda sources: np.arcsinh((sources[line] - best[0]) / best[1]))
-        self.levels[tamed] = self.levels[line]
-        return tamed
+    def slope(self, values: Floats) -> Floats:
+        return np.asarray(1 / np.hypot(values - self.origin, self.width))
 
 
-def wave(values: Floats, frequency: Floats) -> Floats:
-    """Cosines along a squashed copy of standardised values, which gives the middle more detail than the tails."""
-    return np.asarray(np.cos((np.pi * frequency * values).astype(np.float32)))
+def _bounded(function: Recipe, low: float, high: float, values: Floats) -> Floats:
+    return function(values).clip(low, high)
+
+
+def of_lines(function: Recipe, lines: int | list[int], values: Floats) -> Floats:
+    return function(values[lines].T)
+
+
+def glance(values: Floats) -> Floats:
+    return values[:: 1 + len(values) // GLANCE_ROWS]
 
 
 def squash(values: Floats) -> Floats:
+    """Standardised values between 0 and 1, with more room for the middle than for the tails."""
     return np.asarray(ndtr(values / 1.4))

@@ -1,52 +1,61 @@
 """How the outcome's noise varies from row to row, so that quiet rows can count for more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from doselab.models.arrays import Floats, centre_and_scale
-from doselab.models.outcome.ridge import Prior, tune
-from doselab.models.outcome.regression import Regression, sums_of_squares
+from doselab.models.outcome.dictionary import FIRST_WAVE
+from doselab.models.outcome.regression import Regression
+from doselab.models.outcome.ridge import Prior, Squares, tune
 from doselab.models.outcome.sources import squash
 
 WIDEST = np.log(5.0)  # a row's standard deviation stays within this factor of the typical one
-DOSE_COLUMNS = slice(5, 8)
+SHARED_INPUTS = 6  # those of the fitted mean and the dose
 
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """The log of the residual's mean size is linear in the fitted mean, the dose and the leading covariates."""
+    """The log of a residual's mean size is linear in the fitted mean, the dose and the top covariates."""
 
     lines: list[int]
-    standard: tuple[float, float]
+    centre: float
+    scale: float
     coefficients: Floats
 
     @classmethod
-    def fit(cls, regression: Regression, sources: Floats, lines: list[int]) -> Self:
-        weights = regression.rows.weights
-        size = np.abs(regression.residuals) * np.sqrt(regression.link.slope(regression.mean) * (1 - regression.leverage))
+    def fit(cls, regression: Regression, lines: list[int]) -> Self:
+        weights, count = regression.rows.weights, 1 + SHARED_INPUTS + len(lines)
+        variance = regression.link.slope(regression.predictor) * (1 - regression.leverage)
+        size = np.abs(regression.residuals) * np.sqrt(variance)
         size /= np.average(size, weights=weights) + 1e-300
-        standard = centre_and_scale(regression.predictor, weights)
-        predictor = regression.predictor - regression.leverage * regression.residuals
-        inputs = _inputs(lines, standard, sources, predictor, regression.dose_values)
-        count = len(inputs)
-        group_of = np.concatenate([[0], np.ones(6, int), np.full(count - 7, 2)])
-        prior = Prior(np.arange(count), group_of, group_of == 0, np.full(count, 0.02), np.full(3, 0.02), np.zeros(3), 0.6)
-        log_size = np.zeros(len(size))
+        spread = cls(lines, *centre_and_scale(regression.predictor, weights), np.zeros(count))
+        inputs = spread._inputs(
+            regression.inputs.values, regression.held_out_predictor, regression.inputs.dose_values
+        )
+        groups = np.repeat([0, 1, 2], [1, SHARED_INPUTS, len(lines)])
+        start = np.full(groups[-1] + 1, 0.02)
+        prior = Prior(np.arange(count), groups, groups == 0, start[groups], start, 0 * start, 0.6)
         for _ in range(4):
+            log_size = np.clip(spread.coefficients @ inputs, -WIDEST, WIDEST)
             working = log_size + np.minimum(size * np.exp(-log_size), 8) - 1
-            squares = sums_of_squares(inputs * np.sqrt(weights), working * np.sqrt(weights))
-            prior, coefficients, *_ = tune(squares, prior, np.full(count, 1.5), 5, False)
-            log_size = np.clip(coefficients @ inputs, -WIDEST, WIDEST)
-        return cls(lines, standard, coefficients)
+            # Asking for more evidence than usual keeps the weights level when the noise is.
+            tuned = tune(
+                Squares.of(inputs * np.sqrt(weights), working * np.sqrt(weights)),
+                prior,
+                np.full(count, 1.5),
+                4,
+            )
+            prior, spread = tuned.prior, replace(spread, coefficients=tuned.coefficients)
+        return spread
 
     def precision(self, sources: Floats, predictor: Floats, dose_values: Floats) -> Floats:
-        log_size = self.coefficients @ _inputs(self.lines, self.standard, sources, predictor, dose_values)
+        log_size = self.coefficients @ self._inputs(sources, predictor, dose_values)
         return np.asarray(np.exp(-2 * np.clip(log_size, -WIDEST, WIDEST)))
 
-
-def _inputs(lines: list[int], standard: tuple[float, float], sources: Floats, predictor: Floats, dose_values: Floats) -> Floats:
-    level = np.clip((predictor - standard[0]) / standard[1], -3, 3)
-    bounded = 4 * squash(np.vstack([level, sources[lines]])) - 2
-    return np.vstack([np.ones(len(level)), level, bounded[:1], bounded[:1] ** 2 - 1, dose_values[DOSE_COLUMNS], bounded[1:]])
+    def _inputs(self, sources: Floats, predictor: Floats, dose_values: Floats) -> Floats:
+        level = np.clip((predictor - self.centre) / self.scale, -3, 3)
+        bounded = 4 * squash(np.vstack([level, sources[self.lines]])) - 2
+        waves = dose_values[FIRST_WAVE : FIRST_WAVE + 3]
+        return np.vstack([np.ones(len(level)), level, bounded[0], bounded[0] ** 2 - 1, waves, bounded[1:]])

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, Mask
-from doselab.models.outcome.sources import CONSTANT, squash, wave
+from doselab.models.outcome.sources import CONSTANT, squash
 
-Factor = tuple[int, int]  # a source, and a wave along it; wave 0 is the source itself
+Factor = tuple[int, int]  # a source, and the frequency of a cosine along it; 0 is the source itself
 ONE: Factor = (CONSTANT, 0)
 
 
@@ -21,19 +21,24 @@ class Term(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Terms that share a prior variance."""
+    """Terms that share a prior variance. `summed` ones make up one function, and share a coefficient too."""
 
     group: str
     terms: tuple[Term, ...]
+    summed: bool = False
 
     @property
     def key(self) -> Hashable:
         return self.group, self.terms[0]
 
+    @property
+    def size(self) -> int:
+        return 1 if self.summed else len(self.terms)
+
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Many terms as arrays. Their covariate parts are centred, so that an interaction holds no main effect."""
+    """Many terms as arrays, with terms as lines and rows as columns."""
 
     factors: Ints
     first: Ints
@@ -41,15 +46,20 @@ class Terms:
     dose: Ints
     scale: Floats
     centre: Floats
+    owner: Ints  # each term's coefficient
 
     @classmethod
     def of(cls, blocks: Sequence[Block], sources: Floats, weights: Floats) -> tuple[Self, Floats]:
         """The terms of `blocks`, and their covariate parts on these rows."""
         first, second, dose, scale = zip(*(term for block in blocks for term in block.terms), strict=True)
+        summed = np.array([block.summed for block in blocks for _ in block.terms])
+        owner = np.cumsum([not (block.summed and n) for block in blocks for n in range(len(block.terms))]) - 1
         factors, positions = np.unique(np.array(first + second), axis=0, return_inverse=True)
-        terms = cls(factors, *np.split(positions, 2), np.array(dose), np.array(scale), np.zeros(len(dose)))
+        left, right = np.split(positions, 2)
+        terms = cls(factors, left, right, np.array(dose), np.array(scale), np.zeros(len(dose)), owner)
         parts = terms.parts(sources)
-        centre = np.where(terms.dose_only, 0.0, parts @ weights / weights.sum())
+        # Centred, an interaction holds none of the dose's own effect.
+        centre = np.where(terms.dose_only | summed, 0.0, parts @ weights / weights.sum())
         parts -= centre[:, None]
         return replace(terms, centre=centre), parts
 
@@ -59,15 +69,19 @@ class Terms:
         return np.asarray(constant[self.first] & constant[self.second])
 
     def select(self, chosen: Mask) -> Self:
-        factors, positions = np.unique(np.concatenate([self.first[chosen], self.second[chosen]]), return_inverse=True)
+        used = np.concatenate([self.first[chosen], self.second[chosen]])
+        factors, positions = np.unique(used, return_inverse=True)
         first, second = np.split(positions, 2)
-        return type(self)(self.factors[factors], first, second, self.dose[chosen], self.scale[chosen], self.centre[chosen])
+        owner = np.unique(self.owner[chosen], return_inverse=True)[1]
+        kept = self.dose[chosen], self.scale[chosen], self.centre[chosen]
+        return type(self)(self.factors[factors], first, second, *kept, owner)
 
     def parts(self, sources: Floats) -> Floats:
-        """The covariate part of each term (a line) on each row (a column)."""
+        """The covariate part of each term."""
         values, waved = sources[self.factors[:, 0]], self.factors[:, 1] > 0
         lines, positions = np.unique(self.factors[waved, 0], return_inverse=True)
-        values[waved] = wave(squash(sources[lines])[positions], self.factors[waved, 1:])
+        angles = np.pi * squash(sources[lines])[positions] * self.factors[waved, 1:]
+        values[waved] = np.cos(angles.astype(np.float32))
         parts = values[self.first]
         for part, second, scale, centre in zip(parts, self.second, self.scale, self.centre, strict=True):
             part *= values[second]
@@ -75,12 +89,24 @@ class Terms:
             part -= centre
         return parts
 
-    def with_dose(self, parts: Floats, dose_values: Floats) -> Floats:
-        """The whole terms, given the dose table's columns (lines) at the rows' doses."""
+    def regressors(self, parts: Floats, dose_values: Floats) -> Floats:
+        """A line for each coefficient, given the dose table's columns (as lines) at the rows' doses."""
         whole = dose_values[self.dose]
         whole *= parts
-        return whole
+        return self.by_coefficient(whole)
+
+    def by_coefficient(self, lines: Floats) -> Floats:
+        """Lines for terms, summed into lines for coefficients."""
+        repeats = np.diff(self.owner, prepend=-1) == 0
+        if not repeats.any():
+            return lines
+        summed: Floats = lines[~repeats]
+        for owner, line in zip(self.owner[repeats], lines[repeats], strict=True):
+            summed[owner] += line
+        return summed
 
     def by_dose_column(self, parts: Floats, coefficients: Floats, columns: int) -> Floats:
         """What multiplies each column of the dose table (a line) for each row."""
-        return np.asarray(((self.dose == np.arange(columns)[:, None]) * coefficients) @ parts)
+        present, loadings = np.unique(self.dose), np.zeros((columns, parts.shape[1]))
+        loadings[present] = ((self.dose == present[:, None]) * coefficients[self.owner]) @ parts
+        return loadings

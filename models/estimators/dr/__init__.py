@@ -7,12 +7,13 @@ import numpy as np
 from doselab.models.arrays import Floats, capped, child_seed
 from doselab.models.estimators.base import Estimator, Fit
 from doselab.models.estimators.dr.estimate import estimate
+from doselab.models.estimators.dr.pieces import Pieces
 from doselab.models.estimators.dr.solution import Solution
 from doselab.models.folds import splits
 from doselab.models.outcome import fit_outcome
 from doselab.models.problem import Problem
 
-DENSITY_ROWS = 50_000
+DENSITY_ROWS = 100_000  # the most that a fold's density is fitted on
 
 
 class DoublyRobust(Estimator):
@@ -25,25 +26,28 @@ class DoublyRobust(Estimator):
     outcome_model: Literal["flexible", "linear"] = "flexible"
 
     def fit(self, problem: Problem) -> Fit:
-        seed = child_seed(problem.seed, "outcome")
-        model = fit_outcome(problem.sample, seed, problem.nodes, self.outcome_model == "flexible")
+        sample, seed = problem.sample, child_seed(problem.seed, "outcome")
+        model = fit_outcome(sample, seed, problem.nodes, self.outcome_model == "flexible")
         balancing = _cross_fitted_weights(problem)
-        result = estimate(Solution(model, problem.sample), balancing, problem.population)
+        result = estimate(Solution(Pieces(model, sample)), balancing, problem.population)
         return Fit(
             values=result.values,
             predict=model.predict,
             covariance=result.covariance,
             degrees_of_freedom=result.degrees_of_freedom,
             balancing_weights=balancing,
-            state=result,
-            tuned={"link": model.link.name, "terms": len(model.coefficients), "trees": model.uses_trees, "noise": model.noise * model.link.unit**2},
+            tuned={
+                "link": model.link.name,
+                "terms": len(model.coefficients),
+                "correction_size": float(np.sqrt(model.scale.shares @ result.correction**2)),
+            },
         )
 
 
 def _cross_fitted_weights(problem: Problem) -> Floats:
     """Stabilised weights, each from a density fitted without its row's fold."""
-    sample, gps = problem.sample, np.empty(len(problem.sample))
+    sample, weights = problem.sample, problem.density.marginal(problem.sample)
     for train, test in splits(problem.folds()):
         density = problem.density.refit(sample.take(train).at_most(DENSITY_ROWS, problem.seed))
-        gps[test] = density.at(sample.take(test))
-    return capped(problem.density.marginal(sample) / gps)
+        weights[test] /= density.at(sample.take(test))
+    return capped(weights)

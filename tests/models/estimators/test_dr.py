@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from doselab import DoseResponse
+
+DOSES = np.linspace(-1.2, 1.2, 13)
+
+
+def draw(rows, seed, dose, outcome, covariates=2):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(covariates, rows))
+    t = dose(x, rng.normal(size=rows))
+    return pd.DataFrame({f"x{j}": values for j, values in enumerate(x)} | {"t": t, "y": outcome(t, x, rng)})
+
+
+def fit(frame, density="normal", **options):
+    return DoseResponse(density=density, options={"dr": options}).fit(
+        frame, dose="t", outcome="y", covariates=["x*"]
+    )
+
+
+def error(model, truth, doses=DOSES):
+    return np.mean((model.curve(doses)["estimate"] - truth(doses)) ** 2)
+
+
+def mild(x, noise):
+    return 0.5 * x[0] + noise
+
+
+def test_a_wrong_outcome_model_is_repaired_by_a_right_density():
+    def outcome(t, x, rng):
+        return np.sin(t) + 2 * (x[0] ** 2 - 1) + 2 * t * x[0] + rng.normal(size=len(t))
+
+    frames = [[draw(rows, seed, mild, outcome) for seed in range(3)] for rows in (500, 40_000)]
+    small, large = (
+        np.mean([error(fit(f, outcome_model="linear"), np.sin) for f in group]) for group in frames
+    )
+    blind = error(fit(frames[1][0], density=Blind(), outcome_model="linear"), np.sin)
+    assert large < small / 8
+    assert large < blind / 20
+
+
+class Blind:
+    """A density that ignores the covariates."""
+
+    def fit(self, X, t):
+        self.sd = t.std()
+
+    def density(self, t, X):
+        return np.exp(-((t / self.sd) ** 2) / 2) / (self.sd * np.sqrt(2 * np.pi))
+
+
+def test_a_wrong_density_is_harmless_with_a_right_outcome_model():
+    def outcome(t, x, rng):
+        return np.sin(t) + 2 * (x[0] ** 2 - 1) + t * x[0] + rng.normal(size=len(t))
+
+    small, large = (
+        np.mean([error(fit(draw(rows, seed, mild, outcome), density=Blind()), np.sin) for seed in range(2)])
+        for rows in (400, 20_000)
+    )
+    assert large < min(small / 5, 0.002)
+
+
+def test_a_jump_at_zero_is_not_blurred():
+    def outcome(t, x, rng):
+        return 2 * (t > 0) + t + x[0] + 0.5 * rng.normal(size=len(t))
+
+    model = fit(draw(1500, 0, lambda x, noise: mild(x, noise).clip(0), outcome))
+    assert model.contrast(0.02, 0)["estimate"].item() == pytest.approx(2.02, abs=0.15)
+
+
+def test_a_threshold_stays_sharp():
+    model = fit(draw(1500, 0, mild, lambda t, x, rng: 2 * (t > 0.3) + x[0] + rng.normal(size=len(t))))
+    assert model.contrast(0.4, 0.2)["estimate"].item() == pytest.approx(2, abs=0.3)
+
+
+def test_a_risk_curve_is_the_population_average():
+    model = fit(draw(4000, 0, mild, lambda t, x, rng: rng.random(len(t)) < expit(t + 2 * x[0])))
+    points = np.random.default_rng(9).normal(size=100_000)
+    assert error(model, lambda t: expit(t[:, None] + 2 * points).mean(axis=1)) < 0.025**2
+
+
+def test_a_multiplicative_count_takes_the_log_link():
+    model = fit(draw(2000, 0, mild, lambda t, x, rng: rng.poisson(np.exp(0.5 * t + 0.6 * x[0] + 0.4 * x[1]))))
+    assert model.result.fit.tuned["link"] == "log"
+    assert error(model, lambda t: np.exp(0.5 * t + 0.26)) < 0.08**2
+
+
+def test_another_population_has_its_own_curve():
+    frame = draw(2000, 0, mild, lambda t, x, rng: t * (1 + x[1]) + x[0] + rng.normal(size=len(t)))
+    others = pd.DataFrame({"x0": np.linspace(-1, 1, 500), "x1": 1.0})
+    assert error(fit(frame).for_population(others), lambda t: 2 * t) < 0.01
+
+
+def test_poor_overlap_widens_the_band_and_is_reported():
+    def outcome(t, x, rng):
+        return t + x[0] + rng.normal(size=len(t))
+
+    doses = mild, lambda x, noise: 1.1 * x[0] + 0.1 * noise
+    good, poor = (fit(draw(1000, 0, dose, outcome)).curve([1.5]).iloc[0] for dose in doses)
+    assert poor["std_error"] > 3 * good["std_error"]
+    assert poor["band_lower"] < 1.5 < poor["band_upper"]
+    assert poor["overlap"] < 0.2 < 0.8 < good["overlap"]
+
+
+def test_intervals_cover_and_the_flat_test_tells_effect_from_none():
+    def outcome(t, x, rng):
+        return np.abs(x[0]) + x[0] + rng.standard_t(5, len(t))
+
+    frames = [draw(300, seed, mild, outcome) for seed in range(40)]
+    models = [fit(frame) for frame in frames]
+    curves, level = pd.concat(model.curve(DOSES) for model in models), np.sqrt(2 / np.pi)
+    assert ((curves["lower"] < level) & (level < curves["upper"])).mean() > 0.9
+    assert sum(model.flat_p_value() < 0.05 for model in models) <= 4
+    assert fit(frames[0].assign(y=frames[0]["y"] + 0.5 * frames[0]["t"])).flat_p_value() < 0.01
+
+
+def test_an_outcome_without_noise_is_recovered():
+    model = fit(draw(300, 0, mild, lambda t, x, rng: 3 * t + x[0] - x[1]))
+    assert model.contrast(1, 0)["estimate"].item() == pytest.approx(3, abs=1e-3)
+
+
+def test_more_covariates_than_rows():
+    frame = draw(100, 0, mild, lambda t, x, rng: t + 2 * x[0] + rng.normal(size=len(t)), covariates=150)
+    contrast = fit(frame).contrast(1, -1).iloc[0]
+    assert 1 < contrast["lower"] < 2 < contrast["upper"] < 3.2
