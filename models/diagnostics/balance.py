@@ -27,7 +27,7 @@ def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
         (weights / weights.sum(), standardised(doses, weights))
         for weights in (sample.weights, sample.weights * multipliers)
     ]
-    lines = []
+    lines: list[tuple[object, ...]] = []
     for column, values in zip(sample.columns, sample.covariates.T, strict=True):
         if column.levels is None:
             shapes = _shapes(values, sample.weights)

@@ -122,7 +122,7 @@ def weight_concerns(
 
 
 def _independent_units(sample: Sample) -> float:
-    return effective_size(np.bincount(sample.clusters, sample.weights))
+    return effective_size(np.bincount(sample.clusters, sample.weights).astype(float))
 
 
 def _tail_share(sample: Sample) -> float:

@@ -67,7 +67,7 @@ def _hashes_with_clusters(sample: Sample) -> Hashes:
 
 def _bits(values: Floats) -> Hashes:
     # Adding zero turns −0 into 0.
-    return np.nan_to_num(values.astype(float) + 0.0).view(np.uint64)
+    return np.asarray(np.nan_to_num(values.astype(float) + 0.0).view(np.uint64))
 
 
 def _text_hashes(texts: tuple[str, ...]) -> Hashes:

@@ -5,6 +5,7 @@ import re
 import shutil
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -25,7 +26,8 @@ def analyst(tmp_path_factory, confounded):
     table.to_csv(terminal.folder / "shops.csv", index=False)
     roles = ["--dose", DOSE, "--outcome", OUTCOME, "--covariates", "age,region"]
     settings = ["--estimator", ",".join(ESTIMATORS), "--density", "normal", "--resamples", 20]
-    terminal.run("doselab", "fit", "shops.csv", *roles, *settings, "--out", "fit")
+    printed = terminal.run("doselab", "fit", "shops.csv", *roles, *settings, "--out", "fit")
+    (terminal.folder / "printed.txt").write_text(printed, encoding="utf-8")
     terminal.run("doselab", "compare", "--out", "comparison")
     return terminal
 
@@ -44,7 +46,8 @@ def server(analyst):
 @pytest.fixture
 def page():
     """A page that can reach nothing beyond this machine, and in which no alert may open."""
-    assert (chromium := shutil.which("chromium")), "These tests need Chromium: apt-get install chromium"
+    chromium = shutil.which("chromium")
+    assert chromium, "These tests need Chromium: apt-get install chromium"
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
         page, alerts = browser.new_page(viewport={"width": 1500, "height": 1000}), []
@@ -89,7 +92,7 @@ def test_the_report_shows_in_mlflows_artifact_viewer(page, server, summary):
     expect(report.locator("#effect")).to_have_css("border-left-width", "4px")
 
 
-def test_mlflow_compares_the_runs_scores_and_overlays_their_curves(page, server, summary):
+def test_mlflows_comparison_shows_the_scores_that_rank_the_runs(page, server, summary):
     chosen = f"runs={quote(json.dumps(list(summary.run_id)))}&experiments={quote(json.dumps(['0']))}"
     page.goto(f"{server.url}/#/compare-runs?{chosen}")
     page.get_by_role("link", name="curve_risk", exact=True).click()
@@ -101,8 +104,15 @@ def test_mlflow_compares_the_runs_scores_and_overlays_their_curves(page, server,
     assert risks == pytest.approx(summary["curve_risk"].to_dict())
     assert max(risks, key=risks.get) == "unadjusted"
 
-    page.go_back()
-    page.get_by_role("link", name="curve", exact=True).click()
-    for name in ESTIMATORS:
-        expect(page.get_by_text(f"{name} (curve)").first).to_be_visible()
-    expect(page.locator(".scatterlayer .js-line").nth(len(ESTIMATORS) - 1)).to_be_attached()
+
+def test_the_printed_link_overlays_the_curves_against_the_dose(page, server, analyst):
+    [view] = re.findall(r"/#/experiments/\S+", (analyst.folder / "printed.txt").read_text(encoding="utf-8"))
+    page.goto(server.url + view)
+    chart = page.locator(".js-plotly-plot").filter(has=page.locator(".scatterlayer .trace")).first
+    expect(chart.locator(".scatterlayer .js-line").nth(len(ESTIMATORS) - 1)).to_be_attached()
+    curves = pd.read_csv(analyst.folder / "fit/curve.csv")
+    drawn = chart.evaluate("chart => chart.data.map(line => [Array.from(line.x), Array.from(line.y)])")
+    for _, curve in curves.groupby("estimator"):
+        assert any(
+            np.allclose(line, curve[["dose", "estimate"]].T) for line in drawn if len(line[0]) == len(curve)
+        )
