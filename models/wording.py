@@ -1,5 +1,7 @@
 """Numbers and doses as they appear in sentences."""
 
+from functools import partial
+
 import numpy as np
 
 from doselab.models.arrays import Floats, Mask
@@ -26,6 +28,11 @@ def fixed(value: float, scale: float) -> str:
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
+def digits_for(doses: Floats) -> int:
+    """Three significant figures, and more for doses that lie far from zero, as years do."""
+    return 3 + max(int(np.log10(np.abs(doses).max() / np.ptp(doses))), 0)
+
+
 def label_of(covariate: str, level: str) -> str:
     return f"{covariate} = {level}" if level else covariate
 
@@ -42,6 +49,7 @@ def dose_ranges(nodes: Floats, atoms: int, marked: Mask, *, widened: bool) -> st
     size = len(nodes) - atoms
     ranges = stretches(nodes[:size], marked[:size], widened=widened)
     ranges = sorted([*ranges, *((atom, atom) for atom in nodes[size:][marked[size:]])])
+    text = partial(number, digits=digits_for(nodes))
     if len(ranges) > MAX_RANGES:
-        return f"in {len(ranges)} stretches from {number(ranges[0][0])} to {number(ranges[-1][1])}"
-    return ", or ".join(" to ".join(dict.fromkeys(map(number, ends))) for ends in ranges)
+        return f"in {len(ranges)} stretches from {text(ranges[0][0])} to {text(ranges[-1][1])}"
+    return ", or ".join(" to ".join(dict.fromkeys(map(text, ends))) for ends in ranges)

@@ -63,10 +63,11 @@ def support_concerns(analysis: Analysis) -> Iterator[Concern]:
         return f"{sample.roles.dose} is {ranges} ({_percent(support.shares[marked].sum())} of the rows)"
 
     if not support.supported.all():
+        only_atoms = not support.supported[: len(support.supported) - len(sample.atoms)].any()
         yield Concern(
             "unsupported",
             f"There is too little data to trust the curve where {where(~support.supported, widened=True)}.",
-            blocking=bool(support.shares[~support.supported].sum() > 0.5),
+            blocking=only_atoms or bool(support.shares[~support.supported].sum() > 0.5),
         )
     if (low := support.supported & (support.overlap < LOW_OVERLAP)).any():
         yield Concern(

@@ -11,6 +11,7 @@ from doselab.models.diagnostics.assessment import is_blocked
 from doselab.models.diagnostics.balance import worst_first
 from doselab.models.diagnostics.concerns import reliance_of
 from doselab.models.diagnostics.ranking import Entry, rank
+from doselab.models.wording import digits_for
 from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import (
     contrast_of,
@@ -77,6 +78,7 @@ def _shared(analysis: Analysis, assessment: Assessment, data_name: str) -> dict[
         "data_name": data_name,
         "digest": data_digest(analysis.data),
         "sample": analysis.sample,
+        "dose_digits": digits_for(analysis.problem.nodes) + 1,
         "roles": analysis.data.roles,
         "notes": analysis.data.notes,
         "settings": analysis.settings,

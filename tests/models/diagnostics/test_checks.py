@@ -92,6 +92,12 @@ def test_a_few_heavy_rows_are_reported(draw, analyse):
     assert concerns(assessment)["extreme_weights"] is True
 
 
+def test_a_dose_that_hardly_anyone_got_blocks(draw, analyse):
+    sample = draw(200)
+    rare = replace(sample, dose=np.where(np.arange(200) < 8, sample.dose + 5, 0))
+    assert concerns(assess_design(analyse(rare)))["unsupported"] is True
+
+
 def test_test_mse_is_the_error_on_new_rows(draw, analyse):
     [result] = analyse(draw(1500)).fit(["unadjusted"])
     # Var(Y | T) = 1 + 9 Var(x | T)

@@ -9,7 +9,7 @@ from doselab.models.analysis import Analysis
 from doselab.models.diagnostics import Concern, assess
 from doselab.models.settings import Settings
 from doselab.models.validation import validate
-from doselab.models.wording import fixed, number
+from doselab.models.wording import dose_ranges, fixed, number
 from doselab.pipelines.report import fit_report
 from doselab.pipelines.report.effect import disagreement, effect_sentence, main_contrast, qualifications
 
@@ -86,3 +86,5 @@ def test_numbers_read_as_a_person_writes_them():
     values = [22379.4, 0.00012345, -2.5, 100, -0.0, np.nan]
     assert [number(value) for value in values] == ["22,379", "0.000123", "-2.5", "100", "0", "n/a"]
     assert [fixed(value, 2) for value in (1210.456, -0.001)] == ["1,210.46", "0.00"]
+    years, marked = np.array([2000, 2000.25, 2000.5, 2001]), np.array([True, False, False, True])
+    assert dose_ranges(years, 1, marked, widened=True) == "2,000 to 2,000.25, or 2,001"
