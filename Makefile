@@ -20,7 +20,7 @@ test: install
 
 # Needs PostgreSQL's server programs and Chromium.
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
 
 # After a change to pyproject.toml's dependencies: install them, then pin what is installed.
 pins:
@@ -32,3 +32,4 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/pins.py --check

@@ -63,7 +63,7 @@ class Logit(Link):
 
 
 class Log(Link):
-    """For counts and costs, over their mean. Past nearly all outcomes it runs straight, so no row explodes."""
+    """For counts and costs. Past nearly all outcomes it runs straight, lest a row explode."""
 
     name = "log"
     steps = 3
