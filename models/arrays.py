@@ -9,11 +9,30 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+BLOCK_CELLS = 100_000  # small enough to stay in the cache
+
+
+def row_blocks(rows: int, width: int) -> list[slice]:
+    """Working through these in turn spares a large table its temporary copies."""
+    step = max(BLOCK_CELLS // max(width, 1), 256)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
 
 def weighted_sd(values: Floats, weights: Floats) -> Any:
     """The standard deviation down the first axis."""
-    centred = values - np.average(values, axis=0, weights=weights)
-    return np.sqrt(np.einsum("i,i...,i...->...", weights, centred, centred) / weights.sum())
+    return _mean_and_sd(values, weights)[1]
+
+
+def _mean_and_sd(values: Floats, weights: Floats) -> tuple[Any, Any]:
+    blocks, total = row_blocks(len(values), values[:1].size), weights.sum()
+    # Summing about the heaviest row leaves a constant column its exact value, and no spread.
+    origin = values[weights.argmax()]
+    mean = (
+        origin
+        + sum(np.einsum("i,i...->...", weights[rows], values[rows] - origin) for rows in blocks) / total
+    )
+    squares = sum(np.einsum("i,i...->...", weights[rows], (values[rows] - mean) ** 2) for rows in blocks)
+    return mean, np.sqrt(squares / total)
 
 
 def weighted_quantile(values: Floats, levels: ArrayLike, weights: Floats) -> Any:
@@ -27,7 +46,7 @@ def weighted_quantile(values: Floats, levels: ArrayLike, weights: Floats) -> Any
 
 def centre_and_scale(values: Floats, weights: Floats) -> tuple[Any, Any]:
     """The mean and standard deviation down the first axis. A constant gets a scale of 1."""
-    centre, spread = np.average(values, axis=0, weights=weights), weighted_sd(values, weights)
+    centre, spread = _mean_and_sd(values, weights)
     return centre, np.where(spread > 1e-12 * np.abs(centre), spread, 1.0)[()]
 
 

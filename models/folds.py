@@ -29,7 +29,8 @@ def resample(sample: Sample, seed: int) -> Sample:
     present = np.flatnonzero(np.bincount(sample.clusters))
     drawn = np.random.default_rng(seed).choice(present, len(present))
     counts = np.bincount(drawn, minlength=present[-1] + 1)[sample.clusters]
-    return sample.take(counts > 0, counts[counts > 0].astype(float))
+    rows = np.flatnonzero(counts > 0)
+    return sample.take(rows, counts[rows].astype(float))
 
 
 def cluster_starts(sorted_clusters: Ints) -> Ints:

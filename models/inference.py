@@ -20,6 +20,7 @@ from doselab.models.progress import stage
 from doselab.models.support import Support
 
 CHUNK = 10  # resamples refitted together; fixed, so that the workers' number changes no result
+CHUNK_CELLS = 20_000_000  # fewer of a large table's, since each holds a copy of its rows
 WORTH_WORKERS_SECONDS = 15.0  # starting processes, with their imports, takes a few seconds
 SLOPE_STEP = 0.1  # of the distance from the 5th to the 95th dose percentile
 
@@ -52,7 +53,8 @@ def resampled_covariances(
 
 
 def _run_chunks(problem: Problem, tuned: Tuned, resamples: int, workers: Workers) -> Iterator[Chunk]:
-    first, *rest = (range(start, min(start + CHUNK, resamples)) for start in range(0, resamples, CHUNK))
+    size = int(np.clip(CHUNK_CELLS // (problem.sample.covariates.size + 10 * len(problem.sample)), 1, CHUNK))
+    first, *rest = (range(start, min(start + size, resamples)) for start in range(0, resamples, size))
     # The copy leaves the cached GPS matrix behind, which the workers do not need.
     refit = partial(_refit_chunk, replace(problem), tuned)
     started = perf_counter()
@@ -63,14 +65,20 @@ def _run_chunks(problem: Problem, tuned: Tuned, resamples: int, workers: Workers
 
 def _refit_chunk(problem: Problem, tuned: Tuned, numbers: range) -> Chunk:
     with threadpool_limits(1):
-        seeds = [child_seed(problem.seed, "resample", number) for number in numbers]
-        problems = [problem.on(resample(problem.sample, seed), seed) for seed in seeds]
+        problems = [_resampled(problem, tuned, number) for number in numbers]
         outputs = {}
         for name, (estimator, fit) in tuned.items():
             started = perf_counter()
             values = np.array([refit.values for refit in estimator.refit(problems, fit)])
             outputs[name] = values, perf_counter() - started
     return numbers, outputs
+
+
+def _resampled(problem: Problem, tuned: Tuned, number: int) -> Problem:
+    seed = child_seed(problem.seed, "resample", number)
+    if any(estimator.adjusts for estimator, _ in tuned.values()):
+        return problem.on(resample(problem.sample, seed), seed)
+    return replace(problem, sample=resample(problem.sample.without_covariates(), seed), seed=seed)
 
 
 def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:

@@ -1,12 +1,14 @@
 """The validated data that every stage reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 
-from doselab.models.arrays import Floats, Ints, Mask, weighted_sd
+from doselab.models.arrays import Floats, Ints, Mask, row_blocks, weighted_sd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,29 @@ class Covariate:
 
     name: str
     levels: tuple[str, ...] | None = None
+
+    @property
+    def width(self) -> int:
+        """How many columns of `Sample.design` it takes."""
+        return 1 if self.levels is None else len(self.levels) - 1
+
+
+class Encoding:
+    """Writes numbers as they are, and a category as `width` indicators, from its second level on."""
+
+    def __init__(self, widths: Sequence[int], categorical: Mask) -> None:
+        self.width, self._parts = 0, list[tuple[slice, slice, Ints | None]]()
+        # Neighbouring numbers are copied together, which is many times faster than column by column.
+        for key, run in groupby(range(len(widths)), lambda at: at if categorical[at] else None):
+            first, *others = run
+            width = widths[first] + len(others)
+            source, target = slice(first, first + 1 + len(others)), slice(self.width, self.width + width)
+            self._parts.append((source, target, None if key is None else np.arange(1, 1 + width)))
+            self.width += width
+
+    def write(self, covariates: Floats, out: Floats) -> None:
+        for source, target, codes in self._parts:
+            out[:, target] = covariates[:, source] if codes is None else covariates[:, source] == codes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,12 +103,14 @@ class Sample:
 
     def take(self, rows: Ints | Mask | slice, multipliers: Floats | float = 1.0) -> Self:
         """Those rows, with their weights times `multipliers`. Levels, atoms and cluster codes stay."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)  # found once, and not again for each array
         weights = self.weights[rows] * multipliers
         return replace(
             self,
             dose=self.dose[rows],
             outcome=self.outcome[rows],
-            covariates=self.covariates[rows],
+            covariates=self.covariates[rows] if isinstance(rows, slice) else self.covariates.take(rows, 0),
             weights=weights / weights.mean() if len(weights) else weights,
             clusters=self.clusters[rows],
         )
@@ -102,11 +129,11 @@ class Sample:
         """The covariates as numbers: a category gets an indicator for each level but its first."""
         if not self.categorical.any():
             return self.covariates
-        blocks = [
-            values[:, None] if column.levels is None else values[:, None] == np.arange(1, len(column.levels))
-            for column, values in zip(self.columns, self.covariates.T, strict=True)
-        ]
-        return np.hstack(blocks, dtype=float)
+        encoding = Encoding([column.width for column in self.columns], self.categorical)
+        design = np.empty((len(self), encoding.width))
+        for rows in row_blocks(*design.shape):
+            encoding.write(self.covariates[rows], design[rows])
+        return design
 
     @cached_property
     def categorical(self) -> Mask:

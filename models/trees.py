@@ -1,17 +1,20 @@
 """Boosted trees for what a smooth model leaves: thresholds and interactions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints
 from doselab.models.folds import splits
+from doselab.models.tree_tables import MAX_LEAVES, TreeTable, predict
 
 MAX_TREES = 200
 PATIENCE = 8
 MIN_GAIN = 0.005  # of the held-out squared error; stopping at the best round gains less than this by luck
 AVERAGED_ROWS = 50_000
+WORTH_TABLES_ROWS = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +29,17 @@ class Trees:
             return np.zeros(len(inputs))
         # Averaging folds steadies a small fit. With many rows it would only cost time.
         boosters = self.boosters if len(inputs) <= AVERAGED_ROWS else self.boosters[:1]
-        rounded = inputs.astype(np.float32)
-        threads = 1 if len(inputs) <= AVERAGED_ROWS else 0
-        predictions = [b.predict(rounded, num_iteration=self.count, num_threads=threads) for b in boosters]
+        if len(inputs) > WORTH_TABLES_ROWS:
+            predictions = [predict(tables, inputs) for tables in self._tables[: len(boosters)]]
+        else:
+            rounded = inputs.astype(np.float32)
+            predictions = [b.predict(rounded, num_iteration=self.count, num_threads=1) for b in boosters]
         return np.asarray(np.mean(predictions, axis=0))
+
+    @cached_property
+    def _tables(self) -> list[list[TreeTable]]:
+        dumps = (booster.dump_model(self.count)["tree_info"] for booster in self.boosters)
+        return [[TreeTable.of(tree["tree_structure"]) for tree in dump] for dump in dumps]
 
     def refit(self, inputs: Floats, target: Floats, weights: Floats) -> "Trees":
         """The same number of trees, on other rows."""
@@ -66,7 +76,7 @@ def _dataset(inputs: Floats, target: Floats, weights: Floats) -> Any:
     parameters = {
         "objective": "l2",
         "learning_rate": 0.15,
-        "num_leaves": 8,
+        "num_leaves": MAX_LEAVES,
         "max_bin": 127,
         "lambda_l2": 3.0,
         "min_data_in_leaf": int(np.clip(len(target) // 60, 5, 20)),

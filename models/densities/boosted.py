@@ -9,7 +9,14 @@ from scipy.special import expit, logit
 
 from doselab.models.arrays import Floats, centre_and_scale, child_seed, effective_size, weighted_quantile
 from doselab.models.densities.base import Density
-from doselab.models.densities.hurdle import Logistic, TwoPartDensity, boundaries, contenders, smooth_rows
+from doselab.models.densities.hurdle import (
+    Logistic,
+    TwoPartDensity,
+    boundaries,
+    contenders,
+    has_smooth_part,
+    smooth_rows,
+)
 from doselab.models.densities.normal import origin
 from doselab.models.densities.predictors import Predictors
 from doselab.models.folds import assign_folds
@@ -55,7 +62,7 @@ class FittedBoosted(TwoPartDensity):
 
     def refit(self, sample: Sample) -> "FittedBoosted":
         sample = sample.at_most(FITTING_ROWS, 0)
-        if len(np.unique(sample.dose[~sample.on_atom])) < 2:
+        if not has_smooth_part(sample):
             return self
         chances = tuple(
             chance.refit(contenders(sample, number)) for number, chance in enumerate(self.chances)
@@ -89,7 +96,7 @@ class _Surface:
 
     def __call__(self, rows: Sample) -> Floats:
         return np.asarray(
-            np.clip(self.predictors(rows) @ self.coefficients, *self.reach) + self.trees(rows.design)
+            np.clip(self.predictors.index(rows, self.coefficients), *self.reach) + self.trees(rows.design)
         )
 
 
@@ -154,7 +161,7 @@ def _choose_axis(rows: Sample, limits: tuple[float, float], positive: bool) -> _
         target = axis(rows.dose)
         predictors = Predictors.tune(rows, target)
         matrix = predictors(rows)
-        errors = target - matrix @ predictors.least_squares(matrix, target, rows.weights)
+        errors = target - matrix.times(predictors.least_squares(matrix, target, rows.weights))
         variance = np.average(errors**2, weights=rows.weights) + 1e-12
         scored.append(
             (np.average(np.log(axis.slope(rows.dose)), weights=rows.weights) - np.log(variance) / 2, axis)
@@ -194,7 +201,11 @@ class _Chance:
         return replace(plain, trees=trees)
 
     def refit(self, rows: Sample) -> Self:
-        plain = replace(self, logistic=Logistic.fit(rows, self.atom, self.logistic.predictors), trees=Trees())
+        plain = replace(
+            self,
+            logistic=Logistic.fit(rows, self.atom, self.logistic.predictors, self.logistic),
+            trees=Trees(),
+        )
         return replace(plain, trees=self.trees.refit(rows.design, *plain._newton_step(rows)))
 
     def __call__(self, rows: Sample) -> Floats:

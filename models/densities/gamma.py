@@ -6,11 +6,14 @@ import numpy as np
 from scipy.special import digamma, gammainc, gammaln
 
 from doselab.models.arrays import Floats
-from doselab.models.densities.hurdle import FLOOR, Parametric, SmoothPart
+from doselab.models.densities.hurdle import FLOOR, Parametric, ParametricPart
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.normal import above_origin, least_squares_start, origin
 from doselab.models.densities.predictors import Predictors
+from doselab.models.errors import InputError
 from doselab.models.sample import Sample
+
+MIN_RELATIVE_SPREAD = 0.01  # below it the gamma is all but normal, and its shape too large to compute with
 
 
 class Gamma(Parametric):
@@ -20,10 +23,17 @@ class Gamma(Parametric):
     """
 
     def transform(self, doses: Floats, limits: tuple[float, float]) -> Floats:
-        return np.log(above_origin(doses, limits, "gamma"))
+        logs = np.log(above_origin(doses, limits, "gamma"))
+        if logs.std() < MIN_RELATIVE_SPREAD:
+            raise InputError(
+                "These doses vary too little for their size to fit a gamma density. Use 'normal'."
+            )
+        return logs
 
-    def fit_smooth(self, rows: Sample, predictors: Predictors, limits: tuple[float, float]) -> SmoothPart:
-        matrix, log_dose = predictors(rows), self.transform(rows.dose, limits)
+    def fit_smooth(
+        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None
+    ) -> ParametricPart:
+        matrix, log_dose = predictors(rows), np.log(rows.dose - origin(limits))
 
         def likelihood(log_mean: Floats, log_shape: float) -> tuple[Floats, Floats, Floats]:
             shape, log_ratio = np.exp(log_shape), log_dose - log_mean
@@ -33,16 +43,22 @@ class Gamma(Parametric):
 
         start = least_squares_start(predictors, matrix, log_dose, rows.weights)
         start[-1] *= -2
-        point = maximise(likelihood, matrix, rows.weights, predictors.penalties * np.exp(start[-1]), start)
+        point = maximise(
+            likelihood,
+            matrix,
+            rows.weights,
+            predictors.penalties * np.exp(start[-1]),
+            start if near is None else near,
+        )
         shape = np.exp(point[-1]) / predictors.inflation**2
-        return _GammaPart(predictors, limits, point[:-1], shape, (log_dose.min() - 5, log_dose.max() + 5))
+        return _GammaPart(predictors, limits, point, shape, (log_dose.min() - 5, log_dose.max() + 5))
 
 
 @dataclass(frozen=True, eq=False)
 class _GammaPart:
     predictors: Predictors
     limits: tuple[float, float]
-    coefficients: Floats
+    point: Floats  # the coefficients, then the log of the shape before any inflation
     shape: float
     log_mean_range: tuple[float, float]  # an outlying covariate must not overflow the mean
 
@@ -50,7 +66,7 @@ class _GammaPart:
         start, width = origin(self.limits), self.limits[1] - origin(self.limits)
         inside = (doses > start) & (doses < self.limits[1])
         above = np.where(inside, doses - start, 1.0)
-        log_mean = np.clip(self.predictors(rows) @ self.coefficients, *self.log_mean_range)
+        log_mean = np.clip(self.predictors.index(rows, self.point[:-1]), *self.log_mean_range)
         rate = self.shape * np.exp(-log_mean)[:, None]
         total = gammaln(self.shape) + np.log(np.maximum(gammainc(self.shape, rate * width), FLOOR))
         power = np.where(inside, (self.shape - 1) * np.log(above), -np.inf)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from doselab.models.arrays import Floats
 from doselab.models.densities.base import Density, FittedDensity
@@ -21,6 +21,12 @@ MIN_SMOOTH_ROWS = 5
 class SmoothPart(Protocol):
     def __call__(self, doses: Floats, rows: Sample) -> Floats:
         """The density off the atoms. `doses` is a column, one for each row, or a line shared by all."""
+
+
+class ParametricPart(SmoothPart, Protocol):
+    @property
+    def point(self) -> Floats:
+        """The maximum, on the likelihood's own scale. A refit sets out from it, and so needs fewer steps."""
 
 
 class Chance(Protocol):
@@ -66,9 +72,15 @@ def smooth_rows(sample: Sample) -> Sample:
     return rows
 
 
+def has_smooth_part(sample: Sample) -> bool:
+    """A resample of very few clusters can miss it altogether."""
+    doses = sample.dose[~sample.on_atom]
+    return bool(len(doses) and np.ptp(doses))
+
+
 def contenders(sample: Sample, number: int) -> Sample:
     """The rows on none of the atoms before this one."""
-    return sample.take(~np.isin(sample.dose, sample.atoms[:number]))
+    return sample.take(~np.isin(sample.dose, sample.atoms[:number])) if number else sample
 
 
 class Parametric(Density, ABC):
@@ -79,7 +91,9 @@ class Parametric(Density, ABC):
         """The scale on which the covariates act linearly."""
 
     @abstractmethod
-    def fit_smooth(self, rows: Sample, predictors: Predictors, limits: tuple[float, float]) -> SmoothPart: ...
+    def fit_smooth(
+        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None
+    ) -> ParametricPart: ...
 
     def fit(self, sample: Sample, seed: int) -> "FittedParametric":
         rows, limits = smooth_rows(sample), boundaries(sample)
@@ -89,30 +103,40 @@ class Parametric(Density, ABC):
 
 
 class FittedParametric(TwoPartDensity):
+    smooth: ParametricPart
+    chances: tuple["Logistic", ...]
+
     def __init__(
-        self, family: Parametric, sample: Sample, predictors: Predictors, limits: tuple[float, float]
+        self,
+        family: Parametric,
+        sample: Sample,
+        predictors: Predictors,
+        limits: tuple[float, float],
+        near: "FittedParametric | None" = None,
     ):
         self.family, self.predictors, self.limits = family, predictors, limits
         self.name, self.atoms = type(family).__name__.lower(), sample.atoms
         self.tuned = {"penalty": predictors.penalty}
         self.smooth = family.fit_smooth(
-            sample.take(~sample.on_atom) if self.atoms else sample, predictors, limits
+            sample.take(~sample.on_atom) if self.atoms else sample,
+            predictors,
+            limits,
+            near.smooth.point if near else None,
         )
         self.chances = tuple(
-            Logistic.fit(contenders(sample, number), atom, predictors)
+            Logistic.fit(contenders(sample, number), atom, predictors, near.chances[number] if near else None)
             for number, atom in enumerate(self.atoms)
         )
 
     def refit(self, sample: Sample) -> FittedDensity:
-        if len(np.unique(sample.dose[~sample.on_atom])) < 2:
-            return self  # a resample of very few clusters can miss the smooth part altogether
-        return FittedParametric(self.family, sample, self.predictors, self.limits)
+        if not has_smooth_part(sample):
+            return self
+        return FittedParametric(self.family, sample, self.predictors, self.limits, self)
 
     def marginal(self, sample: Sample) -> Floats:
         """The same family with no covariates, as stabilised weights are usually defined."""
         bare = sample.without_covariates()
-        constant = Predictors(np.empty(0), np.empty(0), 0.0, 1.0)
-        return FittedParametric(self.family, bare, constant, self.limits).at(bare)
+        return FittedParametric(self.family, bare, Predictors.plain(bare), self.limits).at(bare)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,20 +145,24 @@ class Logistic:
     coefficients: Floats
 
     @classmethod
-    def fit(cls, sample: Sample, atom: float, predictors: Predictors) -> "Logistic":
+    def fit(
+        cls, sample: Sample, atom: float, predictors: Predictors, near: "Logistic | None" = None
+    ) -> "Logistic":
         sign = np.where(sample.dose == atom, 1.0, -1.0)
 
         def likelihood(index: Floats, _: float) -> tuple[Floats, Floats, Floats]:
-            return log_expit(sign * index), sign * expit(-sign * index), np.zeros_like(index)
+            margin = sign * index
+            value = np.minimum(margin, 0) - np.log1p(np.exp(-np.abs(margin)))  # log_expit, but vectorised
+            return value, -sign * np.expm1(value), np.zeros_like(index)
 
         # A weak prior keeps the coefficients finite when a covariate separates the atom's rows.
         penalties = np.where(
             predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.cluster_count, 1e-8
         )
-        start = np.zeros(len(penalties) + 1)
+        start = np.append(near.coefficients if near else np.zeros(len(penalties)), 0.0)
         return cls(
             predictors, maximise(likelihood, predictors(sample), sample.weights, penalties, start)[:-1]
         )
 
     def __call__(self, rows: Sample) -> Floats:
-        return np.asarray(expit(np.clip(self.predictors(rows) @ self.coefficients, -15, 15)))
+        return np.asarray(expit(np.clip(self.predictors.index(rows, self.coefficients), -15, 15)))

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from doselab.models.arrays import Floats, centre_and_scale
-from doselab.models.densities.hurdle import Parametric, SmoothPart
+from doselab.models.densities.hurdle import Parametric, ParametricPart
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.predictors import Predictors
+from doselab.models.densities.regressors import Regressors
 from doselab.models.errors import InputError
 from doselab.models.sample import Sample
 
@@ -33,7 +34,9 @@ class Normal(Parametric):
         """The limits on the transformed scale."""
         return np.array(limits)
 
-    def fit_smooth(self, rows: Sample, predictors: Predictors, limits: tuple[float, float]) -> SmoothPart:
+    def fit_smooth(
+        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None
+    ) -> ParametricPart:
         matrix, target = predictors(rows), self.transform(rows.dose, limits)
         centre, scale = centre_and_scale(target, rows.weights)
         target, ends = (target - centre) / scale, (self.ends(limits) - centre) / scale
@@ -41,15 +44,19 @@ class Normal(Parametric):
         if np.isfinite(ends).any():
             likelihood = _TruncatedLikelihood(target, *ends)
             point = maximise(
-                likelihood, matrix, rows.weights, predictors.penalties / np.exp(2 * point[-1]), point
+                likelihood,
+                matrix,
+                rows.weights,
+                predictors.penalties / np.exp(2 * point[-1]),
+                point if near is None else near,
             )
         inflation = predictors.inflation
         if self.variance == "unbiased" and inflation == 1:
-            inflation = np.sqrt(len(rows) / (len(rows) - np.linalg.matrix_rank(matrix)))
+            inflation = np.sqrt(len(rows) / (len(rows) - matrix.rank()))
         coefficients = point[:-1] * scale
         coefficients[0] += centre
         sigma = max(np.exp(point[-1]), MIN_SIGMA) * scale * inflation
-        return _NormalPart(self, predictors, limits, coefficients, sigma)
+        return _NormalPart(self, predictors, limits, coefficients, sigma, point)
 
 
 class LogNormal(Normal):
@@ -77,15 +84,19 @@ def above_origin(doses: Floats, limits: tuple[float, float], family: str) -> Flo
     return doses - origin(limits)
 
 
-def least_squares_start(predictors: Predictors, matrix: Floats, target: Floats, weights: Floats) -> Floats:
+def least_squares_start(
+    predictors: Predictors, matrix: Regressors, target: Floats, weights: Floats
+) -> Floats:
     """The coefficients, then log σ."""
     coefficients = predictors.least_squares(matrix, target, weights)
-    variance = np.average((target - matrix @ coefficients) ** 2, weights=weights)
+    variance = np.average((target - matrix.times(coefficients)) ** 2, weights=weights)
     return np.append(coefficients, 0.5 * np.log(max(variance, MIN_SIGMA**2)))
 
 
 def log_between(low: Floats, high: Floats) -> Floats:
     """log(Φ(high) − Φ(low)), accurate in both tails."""
+    if np.isposinf(high).all():  # the usual cases, with one end open or both, take a fraction of the time
+        return np.zeros(low.shape) if np.isneginf(low).all() else np.asarray(log_ndtr(-low))
     flip = low > 0
     upper, lower = log_ndtr(np.where(flip, -low, high)), log_ndtr(np.where(flip, -high, low))
     return np.asarray(upper + np.log1p(-np.exp(np.minimum(lower - upper, -1e-300))))
@@ -94,8 +105,13 @@ def log_between(low: Floats, high: Floats) -> Floats:
 def interval_likelihood(low: Floats, high: Floats, sigma: float) -> tuple[Floats, Floats, Floats]:
     """The log-probability between two standardised ends, with its derivatives in the mean and in log σ."""
     value = log_between(low, high)
-    at_low, at_high = (np.exp(-0.5 * end**2 - LOG_ROOT_TWO_PI - value) for end in (low, high))
-    return value, (at_low - at_high) / sigma, np.nan_to_num(low) * at_low - np.nan_to_num(high) * at_high
+    by_mean, by_log_sigma = np.zeros((2, len(value)))
+    for sign, end in ((1, low), (-1, high)):
+        if not np.isinf(end).all():
+            height = sign * np.exp(-0.5 * end**2 - LOG_ROOT_TWO_PI - value)
+            by_mean += height / sigma
+            by_log_sigma += end.clip(-1e300, 1e300) * height
+    return value, by_mean, by_log_sigma
 
 
 def point_likelihood(z: Floats, sigma: float) -> tuple[Floats, Floats, Floats]:
@@ -125,12 +141,13 @@ class _NormalPart:
     limits: tuple[float, float]
     coefficients: Floats
     sigma: float
+    point: Floats
 
     def __call__(self, doses: Floats, rows: Sample) -> Floats:
         lowest = origin(self.limits) if isinstance(self.family, LogNormal) else self.limits[0]
         inside = (doses > lowest) & (doses < self.limits[1])
         doses = np.where(inside, doses, np.nextafter(lowest, np.inf) if np.isfinite(lowest) else 0.0)
-        mean = (self.predictors(rows) @ self.coefficients)[:, None] / self.sigma
+        mean = self.predictors.index(rows, self.coefficients)[:, None] / self.sigma
         low, high = self.family.ends(self.limits) / self.sigma
         total = log_between(low - mean, high - mean) + LOG_ROOT_TWO_PI + np.log(self.sigma)
         exponent = (self.family.transform(doses, self.limits) / self.sigma - mean) ** 2 / -2 - total

@@ -35,10 +35,16 @@ class Tobit(Density):
 class FittedTobit(FittedDensity):
     name = "tobit"
 
-    def __init__(self, sample: Sample, predictors: Predictors, limits: tuple[float, float]) -> None:
+    def __init__(
+        self, sample: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None = None
+    ) -> None:
         self.predictors, self.limits, self.tuned = predictors, limits, {"penalty": predictors.penalty}
         centre, scale = centre_and_scale(sample.dose, sample.weights)
-        matrix, target, censored = predictors(sample), (sample.dose - centre) / scale, sample.on_atom
+        matrix, target, censored = (
+            predictors(sample),
+            (sample.dose - centre) / scale,
+            np.flatnonzero(sample.on_atom),
+        )
         at_low = sample.dose[censored] == limits[0]
         low, high = np.where(at_low, -np.inf, target[censored]), np.where(at_low, target[censored], np.inf)
 
@@ -51,8 +57,12 @@ class FittedTobit(FittedDensity):
             return parts
 
         start = least_squares_start(predictors, matrix, target, sample.weights)
-        point = maximise(
-            likelihood, matrix, sample.weights, predictors.penalties / np.exp(2 * start[-1]), start
+        self.point = point = maximise(
+            likelihood,
+            matrix,
+            sample.weights,
+            predictors.penalties / np.exp(2 * start[-1]),
+            start if near is None else near,
         )
         self.coefficients = point[:-1] * scale
         self.coefficients[0] += centre
@@ -65,10 +75,10 @@ class FittedTobit(FittedDensity):
         return self._evaluate(doses[None, :], rows)
 
     def refit(self, sample: Sample) -> FittedDensity:
-        return FittedTobit(sample, self.predictors, self.limits)
+        return FittedTobit(sample, self.predictors, self.limits, self.point)
 
     def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
-        (low, high), mean = self.limits, (self.predictors(rows) @ self.coefficients)[:, None]
+        (low, high), mean = self.limits, self.predictors.index(rows, self.coefficients)[:, None]
         inside = (doses > low) & (doses < high)
         values = np.exp(((doses - mean) / self.sigma) ** 2 / -2) * (
             inside / (self.sigma * np.sqrt(2 * np.pi))

@@ -30,6 +30,7 @@ class Estimator(Options, ABC):
     """A way to estimate the curve, and its settings."""
 
     uses_population: ClassVar[bool] = True  # whether it can give the curve of other covariate rows
+    adjusts: ClassVar[bool] = True  # whether it reads the covariates or the density at all
 
     @abstractmethod
     def fit(self, problem: Problem) -> Fit:

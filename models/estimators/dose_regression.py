@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PPoly
 
 from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.estimators.base import Estimator, Fit
@@ -28,12 +28,18 @@ class DoseBasis:
         if self.degree is not None:
             smooth = np.vander((2 * doses - low - high) / (high - low), self.degree + 1, increasing=True)
         else:
-            spline, inside = (
-                CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural"),
-                doses.clip(low, high),
-            )
-            smooth = spline(inside) + spline(inside, 1) * (doses - inside)[:, None]
-        return np.hstack([smooth, doses[:, None] == np.array(self.atoms)])
+            smooth = self._spline(doses)
+        return np.hstack([smooth, doses[:, None] == np.array(self.atoms)]) if self.atoms else smooth
+
+    @cached_property
+    def _spline(self) -> PPoly:
+        """With a straight piece at each end, which carries on outwards."""
+        knots, span = self.knots, np.ptp(self.knots)
+        spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
+        pieces = np.pad(spline.c, ((0, 0), (1, 1), (0, 0)))
+        pieces[2:, 0] = spline(knots[0], 1), spline(knots[0]) - span * spline(knots[0], 1)
+        pieces[2:, -1] = spline(knots[-1], 1), spline(knots[-1])
+        return PPoly(pieces, [knots[0] - span, *knots, knots[-1] + span])
 
 
 class DoseRegression(Estimator):

@@ -75,7 +75,7 @@ class GpsFeatures:
     def mean_features(self) -> Floats:
         """The features at each node, averaged over the rows: all that a linear surface needs."""
         gps, weights = self._population
-        mean, mean_square = (weights * gps).sum(axis=0), (weights * gps**2).sum(axis=0)
+        mean, mean_square = np.einsum("ij,ij->j", weights, gps), np.einsum("ij,ij,ij->j", weights, gps, gps)
         raw = self._raw(self.problem.nodes, mean)
         raw[:, 3] *= mean_square / np.maximum(mean**2, np.finfo(float).tiny)
         return np.asarray((raw - self._centre) / self._scale)
@@ -116,7 +116,7 @@ class GpsFeatures:
         sample = self.problem.sample
         t = dose / sample.dose_sd
         r = np.where(np.isin(dose, sample.atoms), gps, gps * sample.dose_sd) if self.model.gps_per_sd else gps
-        return np.column_stack([t, r, t**2, r**2, t * r])
+        return np.array([t, r, t**2, r**2, t * r]).T  # by column, which is how they are summed and scaled
 
     def _features(self, dose: Floats, gps: Floats) -> Floats:
         return np.asarray((self._raw(dose, gps) - self._centre) / self._scale)

@@ -44,9 +44,9 @@ def test_gamma_has_the_coefficients_of_a_statsmodels_glm():
     sample = sample_of(GAMMA)
     part = Gamma().fit(sample, 0).smooth
     glm = generalized_linear_model.GLM(
-        GAMMA, part.predictors(sample), families.Gamma(families.links.Log())
+        GAMMA, part.predictors(sample).dense, families.Gamma(families.links.Log())
     ).fit()
-    np.testing.assert_allclose(part.coefficients, glm.params, atol=1e-4)
+    np.testing.assert_allclose(part.point[:-1], glm.params, atol=1e-4)
     assert part.shape == pytest.approx(2, rel=0.08)
 
 
@@ -56,9 +56,10 @@ def test_gamma_has_the_coefficients_of_a_statsmodels_glm():
         (X[:, 0] + NOISE, {"normal"}),
         (np.exp(X[:, 0] / 2 + NOISE), {"lognormal"}),
         (GAMMA, {"gamma"}),
+        (1e9 + NOISE, {"normal", "lognormal"}),
         (2 * X[:, 0] ** 2 + NOISE, {"boosted", "kde"}),
     ],
-    ids=["normal", "lognormal", "gamma", "nonlinear"],
+    ids=["normal", "lognormal", "gamma", "far from zero", "nonlinear"],
 )
 def test_auto_finds_the_true_family(dose, names):
     assert Auto().fit(sample_of(dose), 0).name in names
