@@ -1,19 +1,25 @@
 """The Python interface."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from doselab.models.analysis import Analysis, Result
+from doselab.models.curve import Columns
 from doselab.models.densities.custom import DensityModel, as_density
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.parallel import Workers
+from doselab.models.sample import Sample
 from doselab.models.settings import Settings
 from doselab.models.validation import validate, validate_population
-from doselab.pipelines.terminal import show_progress
+from doselab.pipelines.terminal import printable, show_progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +41,7 @@ class DoseResponse:
         estimator: str = "dr",
         density: str | DensityModel = "auto",
         options: Mapping[str, Mapping[str, Any]] | None = None,
-        atoms: Literal["auto"] | Sequence[float] | None = "auto",
+        atoms: Literal["auto", "none"] | float | Sequence[float] | None = "auto",
         trim: Mapping[str, Sequence[float]] | None = None,
         intervals: bool = True,
         resamples: int = 200,
@@ -43,6 +49,12 @@ class DoseResponse:
         scheduler: str | None = None,
         seed: int = 0,
     ) -> None:
+        if isinstance(atoms, str) and atoms != "auto":
+            if atoms != "none":
+                raise InputError(f"atoms is 'auto', a list of doses or None, not {atoms!r}.")
+            atoms = None
+        elif isinstance(atoms, Real):
+            atoms = [float(atoms)]
         loosely_typed: dict[str, Any] = {"options": options or {}, "atoms": atoms, "trim": trim}
         self.settings = Settings(
             estimators=(estimator,),
@@ -57,6 +69,13 @@ class DoseResponse:
         self._result: Result | None = None
         self._transported = False
 
+    def __repr__(self) -> str:
+        state = "not fitted"
+        if self._result:
+            sample = self._result.analysis.sample
+            state = f"{sample.roles.outcome!r} by {sample.roles.dose!r}, {len(sample):,} rows"
+        return f"<DoseResponse {self.settings.estimators[0]}: {state}>"
+
     def fit(
         self,
         frame: pd.DataFrame,
@@ -68,7 +87,7 @@ class DoseResponse:
         cluster: str | None = None,
         categorical: Sequence[str] | None = None,
     ) -> Self:
-        """Estimate the curve. Each role names a column of `frame`."""
+        """Estimate the curve. Each role names a column of `frame`. `notes` go to the "doselab" logger."""
         sample = validate(
             frame,
             dose=dose,
@@ -79,9 +98,7 @@ class DoseResponse:
             categorical=categorical,
         )
         with show_progress():
-            [self._result] = Analysis(
-                sample, self.settings, density=self._density, workers=self._workers
-            ).fit()
+            [self._result] = self._analysis(sample).fit()
         self._transported = False
         return self
 
@@ -91,17 +108,25 @@ class DoseResponse:
             raise DoselabError("This model is not fitted yet. Call fit(frame, dose=..., ...) first.")
         return self._result
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the table was read: rows dropped or trimmed, gaps filled, and values that look wrong."""
+        return self.result.analysis.sample.notes
+
     def curve(self, doses: ArrayLike | None = None) -> pd.DataFrame:
         """The estimate at each dose, with its 95% pointwise interval and simultaneous band."""
-        return pd.DataFrame(self.result.curve.curve(doses))
+        return _answer(self.result.curve.curve, doses)
 
     def contrast(self, dose: ArrayLike, baseline: ArrayLike) -> pd.DataFrame:
-        """The effect of `dose` against `baseline`, with its 95% interval."""
-        return pd.DataFrame(self.result.curve.contrast(dose, baseline))
+        """The effect of `dose` against `baseline`, with its 95% interval. Each is one dose or several."""
+        sizes = {np.size(each) for each in (dose, baseline)}
+        if baseline is None or len(sizes - {1}) > 1:
+            raise InputError("Give one baseline, or one for each dose.")
+        return _answer(self.result.curve.contrast, dose, baseline)
 
     def slope(self, doses: ArrayLike | None = None, step: float | None = None) -> pd.DataFrame:
         """The effect of one more unit of dose, measured over `step`, with its 95% interval."""
-        return pd.DataFrame(self.result.curve.slope(doses, step))
+        return _answer(partial(self.result.curve.slope, step=step), doses)
 
     def flat_p_value(self) -> float:
         """The p-value of the test that the dose has no effect anywhere in the supported range."""
@@ -143,10 +168,26 @@ class DoseResponse:
 
         return fit_report([self._own_result("Reports")], [self.diagnostics()])
 
+    def _analysis(self, sample: Sample) -> Analysis:
+        analysis = Analysis(sample, self.settings, density=self._density, workers=self._workers)
+        for note in analysis.sample.notes:
+            logging.getLogger("doselab").warning("Note: %s", printable(note))
+        return analysis
+
     def _own_result(self, what: str) -> Result:
         if self._transported:
             raise InputError(f"{what} describe the sample's own curve. Use the model that fit returned.")
         return self.result
+
+
+def _answer(question: Callable[..., Columns], *doses: ArrayLike | None) -> pd.DataFrame:
+    """A row for each dose. It keeps the index of a Series, so that it lines up with the user's frame."""
+    try:
+        table = pd.DataFrame(question(*doses))
+    except (TypeError, ValueError) as error:  # a curve ships without doselab, so it cannot raise our errors
+        raise InputError(str(error)) from None
+    indexes = [each.index for each in doses if isinstance(each, pd.Series) and len(each) == len(table)]
+    return table.set_axis(indexes[0]) if indexes else table
 
 
 def record(model: DoseResponse, *, experiment: str | None = None, data: str | None = None) -> str:
@@ -168,7 +209,7 @@ def diagnose(
     weights: str | None = None,
     cluster: str | None = None,
     categorical: Sequence[str] | None = None,
-    density: str = "auto",
+    density: str | DensityModel = "auto",
     seed: int = 0,
 ) -> "Assessment":
     """Balance, overlap and calibration at the design stage, before any outcome is seen."""
@@ -177,4 +218,4 @@ def diagnose(
     roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
     sample = validate(frame, dose=dose, outcome=None, covariates=covariates, **roles)
     with show_progress():
-        return assess_design(Analysis(sample, Settings(density=density, seed=seed)))
+        return assess_design(DoseResponse(density=density, seed=seed)._analysis(sample))

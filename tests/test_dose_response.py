@@ -29,6 +29,52 @@ def test_the_default_fit_answers_every_question(model):
     assert "<html" in model.report()
 
 
+@pytest.mark.parametrize(
+    ("method", "arguments", "message"),
+    [
+        ("curve", ["many"], "must be numbers"),
+        ("curve", [[1, None]], "finite"),
+        ("contrast", [[1, 2, 3], [0, 1]], "one for each dose"),
+        ("contrast", [1, None], "one baseline"),
+        ("slope", [0, -1], "step must be positive"),
+    ],
+)
+def test_bad_doses_are_input_errors(model, method, arguments, message):
+    with pytest.raises(InputError, match=message):
+        getattr(model, method)(*arguments)
+
+
+def test_answers_line_up_with_the_series_that_asked(model, confounded):
+    rows = confounded.head(5).sort_values("dose")
+    for answer in (model.curve(rows["dose"]), model.slope(rows["dose"]), model.contrast(rows["dose"], 0)):
+        pd.testing.assert_series_equal(answer["dose"], rows["dose"])
+
+
+def test_dropped_rows_are_never_silent(confounded, caplog):
+    gappy = confounded.assign(outcome=confounded["outcome"].mask(confounded.index < 7))
+    model = DoseResponse(estimator="unadjusted", density="normal", intervals=False).fit(gappy, **ROLES)
+    assert "Dropped 7 rows" in caplog.text and "Dropped 7 rows" in model.notes[0]
+    assert "393 rows" in repr(model)
+
+
+def test_atoms_are_spelt_as_on_the_command_line():
+    spellings = ("auto", "none", None, 0, [0, 5])
+    assert [DoseResponse(atoms=each).settings.atoms for each in spellings] == [
+        "auto",
+        None,
+        None,
+        (0,),
+        (0, 5),
+    ]
+    with pytest.raises(InputError, match="a list of doses"):
+        DoseResponse(atoms="zero")
+
+
+def test_a_role_given_as_values_is_refused_without_echoing_them(confounded):
+    with pytest.raises(InputError, match=r"^`weights` takes a column's name, not its values\.[\w .]*$"):
+        DoseResponse().fit(confounded, **ROLES, weights=confounded["age"])
+
+
 def test_a_fitted_model_pickles(model):
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).curve(), model.curve())
 

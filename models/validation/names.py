@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+import numpy as np
+
 from doselab.models.errors import InputError, unknown
 from doselab.models.sample import Roles
 
@@ -28,6 +30,8 @@ def split_names(text: str) -> list[str]:
 def as_names(names: str | Iterable[str] | None) -> list[str]:
     if names is None:
         return []
+    if isinstance(names, set | frozenset):  # its order changes from one process to the next
+        return sorted(map(str, names))
     return split_names(names) if isinstance(names, str) else [str(name) for name in names]
 
 
@@ -128,6 +132,8 @@ def resolve_roles(
     """The roles under the table's own spelling of each name."""
 
     def single(role: str, given: str) -> str:
+        if hasattr(given, "__array__") and not np.isscalar(given):
+            raise InputError(f"`{role}` takes a column's name, not its values. Add them to the frame first.")
         found = header.resolve(as_names(given) if isinstance(given, list | tuple) else [str(given)])
         if len(found) != 1:
             raise InputError(
