@@ -7,17 +7,17 @@ import yaml
 from pydantic import ConfigDict, Field
 
 from doselab.models.errors import InputError, unknown
+from doselab.models.options import Options
 from doselab.models.settings import Settings
 
 SHIPPED = Path(__file__).parent
 
 
-class FitConfig(Settings):
-    """The data, the role of each column and the statistical settings, as keys of one flat mapping."""
+class TableConfig(Options):
+    """How to read a table, and the role of each column."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads a column named 2019 as a number
 
-    data: str  # a file, a named source such as `nhefs`, or `sql:SELECT ...`
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     dose: str
@@ -26,6 +26,12 @@ class FitConfig(Settings):
     categorical: tuple[str, ...] | None = None
     weights: str | None = None
     cluster: str | None = None
+
+
+class FitConfig(TableConfig, Settings):
+    """The data, its roles and the statistical settings, as keys of one flat mapping."""
+
+    data: str  # a file, a named source such as `nhefs`, or `sql:SELECT ...`
     experiment: str | None = None
 
     @property

@@ -3,8 +3,9 @@
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
+from doselab.configs.schema import TableConfig
 from doselab.models.errors import InputError
 from doselab.models.options import Options
 from doselab.models.settings import Settings
@@ -38,20 +39,10 @@ class DesignGrid(Options):
         return [dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())]
 
 
-class StudyData(Options):
+class StudyData(TableConfig):
     """The user's table, for designs that are built on one."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     source: str
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    dose: str
-    outcome: str
-    covariates: Annotated[tuple[str, ...], Field(min_length=1)]
-    categorical: tuple[str, ...] | None = None
-    weights: str | None = None
-    cluster: str | None = None
 
 
 class StudyConfig(Settings):

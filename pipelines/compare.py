@@ -10,11 +10,12 @@ from shutil import copyfile, copytree
 import pandas as pd
 
 from doselab.models.diagnostics import Concern
-from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.models.diagnostics.ranking import Standing
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.progress import stage
-from doselab.pipelines.exports import prepare_folder, write_csv
+from doselab.pipelines.exports import prepare_folder, write_csv, writing_in
 from doselab.pipelines.report.comparison import Section, comparison_report, verdict
+from doselab.pipelines.standings import rank_runs
 from doselab.pipelines.terminal import print_table, printable, show_progress
 from doselab.tracking.queries import FitRun, find_fits, load_curve
 from doselab.tracking.runs import launched_run_id, tracked_run
@@ -49,7 +50,7 @@ def run_compare(
         )
         matching = f" matches {filter!r}" if filter else " was found"
         raise InputError(f"No finished fit{matching} in {where}. Name another with --experiment.")
-    standings = rank(Entry(run.id, run.data_digest, run.scorer, run.block_losses) for run in runs.values())
+    standings = rank_runs(runs.values())
     groups = [list(members) for _, members in groupby(standings, lambda standing: standing.group)]
     sections = [_section(group, runs, top) for group in groups[:SHOWN_GROUPS]]
     preface = _preface(len(runs), len(groups))
@@ -144,11 +145,7 @@ def _print(sections: list[Section], preface: list[str]) -> None:
         )
         if section.hidden:
             print(f"... and {section.hidden:,} more. --top shows more of them.")
-        clear = table.loc[table["blocking"] == "", "run"]
-        advice = ""
-        if table["blocking"].iloc[0] and len(clear):
-            advice = f" The best without a blocking concern is {clear.iloc[0]}."
-        print(printable(f"\n{section.verdict}{advice}\n"))
+        print(printable(f"\n{section.verdict}\n"))
         if len(settings.columns):
             print_table(table[["run"]].join(settings), "Settings that differ")
             print()
@@ -173,11 +170,9 @@ def _write(
     ]
     with show_progress(), stage("Drawing the curves"):
         report = comparison_report([_with_curves(section) for section in sections], preface)
-    try:
+    with writing_in(folder):
         write_csv(pd.concat(parts, axis="columns").reset_index(names="run_id"), folder / "comparison.csv")
         (folder / "report.html").write_text(report, encoding="utf-8")
-    except OSError as error:
-        raise DoselabError(f"Cannot write in {folder}: {error}.") from None
 
 
 def _with_curves(section: Section) -> Section:

@@ -8,8 +8,7 @@ from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis
 from doselab.models.diagnostics import Assessment, assess_design
 from doselab.models.diagnostics.balance import worst_first
-from doselab.models.errors import DoselabError
-from doselab.pipelines.exports import prepare_folder, write_csv
+from doselab.pipelines.exports import prepare_folder, write_csv, writing_in
 from doselab.pipelines.fit_config import describe_source, input_files, read_sample
 from doselab.pipelines.report import design_report
 from doselab.pipelines.terminal import print_table, printable, show_progress
@@ -21,19 +20,17 @@ PRINTED_COVARIATES = 15
 def run_diagnose(config: FitConfig, out: Path | None = None) -> None:
     """It leaves the config's outcome unread, and records no run."""
     if out:
-        prepare_folder(out, OUT_FILES, input_files(config))
+        prepare_folder(out, OUT_FILES, input_files(config.data))
     with show_progress():
-        analysis = Analysis(read_sample(config, outcome=None), config.settings)
+        analysis = Analysis(read_sample(config.data, config, outcome=None), config.settings)
         assessment = assess_design(analysis)
     _print(analysis, assessment)
     if out:
-        try:
+        with writing_in(out):
             for name, table in assessment.tables.items():
                 write_csv(table, out / f"{name}.csv")
             report = design_report(analysis, assessment, data_name=describe_source(config.data)[0])
             (out / "report.html").write_text(report, encoding="utf-8")
-        except OSError as error:
-            raise DoselabError(f"Cannot write in {out}: {error}.") from None
         print(printable(f"\nWrote report.html and a CSV of each table in {out}"))
 
 
@@ -52,4 +49,4 @@ def _print(analysis: Analysis, assessment: Assessment) -> None:
     print_table(pd.DataFrame(assessment.metrics.items(), columns=["metric", "value"]))
     print("\nWhat could make a curve wrong:" if assessment.concerns else "\nThe checks found nothing.")
     for concern in assessment.concerns:
-        print(printable(f"- {concern.message}"))
+        print(printable(f"- {'Serious. ' * concern.blocking}{concern.message}"))

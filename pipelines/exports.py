@@ -1,12 +1,13 @@
 """Files that the user takes away."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
-from doselab.models.errors import InputError
+from doselab.models.errors import DoselabError, InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,3 +45,13 @@ def prepare_folder(folder: Path, names: Iterable[str], inputs: Iterable[str | Pa
         for path in existing:
             if source.exists() and path.samefile(source):
                 raise InputError(f"Writing {path} would overwrite your input. Choose another --out.")
+
+
+@contextmanager
+def writing_in(folder: Path, comfort: str = "") -> Iterator[None]:
+    """The folder may have gone, or its disk filled, since `prepare_folder`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise DoselabError(f"Cannot write in {folder}: {error}. {comfort}".strip()) from None

@@ -6,10 +6,9 @@ from shutil import copyfile
 
 from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis, Result
-from doselab.models.errors import DoselabError
 from doselab.models.parallel import Workers
 from doselab.models.progress import stage
-from doselab.pipelines.exports import prepare_folder, write_csv
+from doselab.pipelines.exports import prepare_folder, write_csv, writing_in
 from doselab.pipelines.fit_config import input_files, read_sample
 from doselab.pipelines.fit_runs import FitRuns, curve_table, fit_runs
 from doselab.pipelines.fit_summary import print_fit, print_where
@@ -32,13 +31,13 @@ def run_fit(
 
         check_model_name(register)
     if out:
-        prepare_folder(out, OUT_FILES, input_files(config))
+        prepare_folder(out, OUT_FILES, input_files(config.data))
     fit: FitRuns | None = None
     try:
         with show_progress():
             with stage("Opening the tracking store"):
                 connect()
-            analysis = Analysis(read_sample(config), settings, workers=workers)
+            analysis = Analysis(read_sample(config.data, config), settings, workers=workers)
             reading = config.model_dump(include={"sheet", "decimal"}, exclude_none=True)
             with (
                 fit_runs(
@@ -88,12 +87,7 @@ def record_results(
 
 
 def _write_out(fit: FitRuns, out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
+    with writing_in(out, f"The results are in the run {fit.top.id}."):
         write_csv(curve_table(fit.results), out / "curve.csv")
         write_csv(fit.summary(), out / "summary.csv")
         copyfile(fit.top.files / "report.html", out / "report.html")
-    except OSError as error:
-        raise DoselabError(
-            f"Cannot write in {out}: {error}. The results are in the run {fit.top.id}."
-        ) from None

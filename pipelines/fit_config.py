@@ -5,12 +5,11 @@ from typing import Any
 
 import yaml
 
-from doselab.configs.schema import SHIPPED, FitConfig, find_config, load_config, override
+from doselab.configs.schema import SHIPPED, FitConfig, TableConfig, find_config, load_config, override
 from doselab.models.analysis import Analysis
 from doselab.models.densities import DENSITIES
 from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator
-from doselab.models.progress import stage
 from doselab.models.sample import Sample
 from doselab.pipelines.datasets import resolve_source
 from doselab.pipelines.tables import load_sample
@@ -25,6 +24,8 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
     values: dict[str, Any] = {}
     if name_or_path:
         values, folder = load_config(name_or_path), find_config(name_or_path).parent
+        if "designs" in values:
+            raise InputError(f"That config describes a study. Run it with: doselab simulate {name_or_path}")
         if folder != SHIPPED and is_file(folder / str(values.get("data"))):
             values["data"] = str(folder / str(values["data"]))
     values = override(values, flags)
@@ -35,18 +36,17 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
     return FitConfig(**values)
 
 
-def read_sample(config: FitConfig, **changes: Any) -> Sample:
-    """Read and validate the config's table. `changes` replace its roles."""
-    keys = {"dose", "outcome", "covariates", "weights", "cluster", "categorical", "sheet", "decimal"}
-    with stage("Reading the table"):
-        sample = load_sample(resolve_source(config.data), **config.model_dump(include=keys) | changes)
+def read_sample(source: str, table: TableConfig, **changes: Any) -> Sample:
+    """Read and validate a table, and tell the user what that did to it. `changes` replace its roles."""
+    roles = table.model_dump(include=set(TableConfig.model_fields)) | changes
+    sample = load_sample(resolve_source(source), **roles)
     for note in sample.notes:
         tell(f"Note: {note}")
     return sample
 
 
-def input_files(config: FitConfig) -> list[Path]:
-    return [Path(config.data).expanduser()] if is_file(config.data) else []
+def input_files(source: str) -> list[Path]:
+    return [Path(source).expanduser()] if is_file(source) else []
 
 
 def is_file(source: str | Path) -> bool:

@@ -1,14 +1,25 @@
 """What a finished fit prints."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from doselab.models.analysis import Result
-from doselab.models.diagnostics.assessment import is_blocked
+from doselab.models.diagnostics import Concern
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.models.wording import fixed
 from doselab.pipelines.fit_runs import FitRuns
-from doselab.pipelines.report.effect import effect_sentence, main_contrast, qualifications, round_percentiles
+from doselab.pipelines.report.comparison import verdict
+from doselab.pipelines.report.effect import (
+    disagreement,
+    dose_text,
+    effect_sentence,
+    main_contrast,
+    qualifications,
+    round_percentiles,
+    scale_of,
+)
 from doselab.pipelines.terminal import print_table, printable
 from doselab.tracking.store import is_server, store_address
 
@@ -20,10 +31,18 @@ def print_fit(fit: FitRuns) -> None:
     roles, density = analysis.data.roles, analysis.problem.density.name
     dropped = f" ({analysis.data.dropped_rows:,} dropped)" if analysis.data.dropped_rows else ""
     rows = f"{len(analysis.sample):,} rows{dropped}"
+    table, curve = _curves(fit.results), fit.results[0].curve
+    # Four significant figures would hide the whole effect in an outcome near 100,000, or a dose of years.
+    levels = table.columns.difference(["supported", "overlap"])
+    formats = dict.fromkeys(levels, partial(fixed, scale=scale_of(curve)))
     print_table(
-        _curves(fit.results),
+        table,
         f"Mean {roles.outcome} if everyone got this {roles.dose}, from {rows} and the {density} density",
+        formats | {"dose": partial(dose_text, curve), "overlap": "{:.2f}".format},
     )
+    if table.isna().any(axis=None):
+        span = " to ".join(dose_text(curve, end) for end in (curve.nodes.min(), curve.nodes.max()))
+        print(f"A dose with none observed around it has no estimate. The observed doses run from {span}.")
     for note in analysis.sample.notes[len(analysis.data.notes) :]:  # the reader's own were shown at once
         print(printable(note))
     if len(fit.assessments) == len(fit.results):
@@ -35,11 +54,18 @@ def _print_findings(fit: FitRuns) -> None:
     pairs = {result.name: (result, each) for result, each in zip(fit.results, fit.assessments, strict=True)}
     standings = rank(Entry.of(name, *pair) for name, pair in pairs.items())
     print_table(_scores(fit, standings))
-    # As in the report: the best-ranked curve that has no blocking concern.
-    leader = min(standings, key=lambda each: is_blocked(pairs[each.key][1].concerns))
-    curve = pairs[leader.key][0].curve
-    finding = [effect_sentence(curve, *main_contrast(curve)), *qualifications(curve, *main_contrast(curve))]
-    print(printable(f"\n{leader.key}: {' '.join(finding)}"))
+    if len(standings) > 1:
+        print(f"\n{verdict(standings, {name: name for name in pairs})}")
+    leader = standings[0].key
+    curve = pairs[leader][0].curve
+    doses = main_contrast(curve)
+    tied = {each.key: pairs[each.key][0].curve for each in standings if each.verdict == "tied"}
+    finding = [
+        effect_sentence(curve, *doses),
+        *qualifications(curve, *doses),
+        disagreement(curve, tied, *doses),
+    ]
+    print(printable(f"\n{leader}: {' '.join(finding).strip()}"))
     _print_concerns(fit)
 
 
@@ -49,7 +75,8 @@ def _curves(results: list[Result]) -> pd.DataFrame:
     tables = {result.name: pd.DataFrame(result.curve.curve(doses)) for result in results}
     first = tables[results[0].name]
     if len(results) == 1:
-        return first.drop(columns="std_error").dropna(axis="columns", how="all")
+        intervals = ["lower", "upper", "band_lower", "band_upper"]
+        return first.drop(columns=["std_error", *intervals * bool(first["std_error"].isna().all())])
     estimates = {name: table["estimate"] for name, table in tables.items()}
     return pd.DataFrame(
         {"dose": first["dose"], **estimates, "supported": first["supported"], "overlap": first["overlap"]}
@@ -67,15 +94,15 @@ def _scores(fit: FitRuns, standings: list[Standing]) -> pd.DataFrame:
 
 def _print_concerns(fit: FitRuns) -> None:
     """Each concern once, with the estimators that it applies to."""
-    raised_by: dict[str, list[str]] = {}
+    raised_by: dict[Concern, list[str]] = {}
     for result, assessment in zip(fit.results, fit.assessments, strict=True):
         for concern in assessment.concerns:
-            raised_by.setdefault(concern.message, []).append(result.name)
+            raised_by.setdefault(concern, []).append(result.name)
     if raised_by:
         print("\nWhat could make it wrong:")
-    for message, names in raised_by.items():
+    for concern, names in raised_by.items():
         prefix = "" if len(names) == len(fit.results) else f"{', '.join(names)}: "
-        print(printable(f"- {prefix}{message}"))
+        print(printable(f"- {prefix}{'Serious. ' * concern.blocking}{concern.message}"))
 
 
 def print_where(link: str, out: Path | None) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.models.errors import DoselabError, InputError
+from doselab.pipelines.standings import objections_to, rank_runs
 from doselab.tracking import registry
 from doselab.tracking.queries import FitRun, find_fits
 from doselab.tracking.registry import Version
@@ -103,19 +104,10 @@ def roll_back(name: str, *, alias: str = "champion", reason: str | None = None) 
     raise InputError(f"No earlier version of {name!r} held @{alias}, so version {holder.number} keeps it.")
 
 
-def _standings(fits: Sequence[FitRun]) -> list[Standing]:
-    return rank(Entry(fit.id, fit.data_digest, fit.scorer, fit.block_losses) for fit in fits)
-
-
-def _blocking(fit: FitRun) -> list[str]:
-    return [concern["message"] for concern in fit.concerns if concern["blocking"]]
-
-
 def _best(fits: Sequence[FitRun]) -> FitRun:
-    """As in the reports: the best-ranked run without a blocking concern, else the best-ranked."""
     if not fits:
         raise InputError("No finished fit matches. `doselab compare` lists the fits of an experiment.")
-    standings = _standings(fits)
+    standings = rank_runs(fits)
     if len({standing.group for standing in standings}) > 1:
         digests = {fit.data_digest: fit.data_name for fit in fits}
         listed = ", ".join(f"{digest} ({data})" for digest, data in list(digests.items())[:5])
@@ -125,8 +117,7 @@ def _best(fits: Sequence[FitRun]) -> FitRun:
         )
     if len(fits) > 1 and standings[0].rank is None:
         raise InputError("None of these runs has a curve_risk, so none is the best. Name one with --run.")
-    by_id = {fit.id: fit for fit in fits}
-    return min((by_id[standing.key] for standing in standings), key=lambda fit: bool(_blocking(fit)))
+    return next(fit for fit in fits if fit.id == standings[0].key)
 
 
 def _fit_of(version: Version) -> FitRun:
@@ -136,7 +127,7 @@ def _fit_of(version: Version) -> FitRun:
 
 
 def _check_diagnostics(fit: FitRun, checks: _Checks) -> None:
-    checks.objections += _blocking(fit)
+    checks.objections += objections_to(fit)
     if noted := [concern["message"] for concern in fit.concerns if not concern["blocking"]]:
         checks.findings.append(f"Its diagnostics note: {' '.join(noted)}")
     elif not fit.concerns:
@@ -151,10 +142,13 @@ def _check_against(holder: Version, fit: FitRun, checks: _Checks) -> None:
         )
         return
     try:
-        standings = {standing.key: standing for standing in _standings([_fit_of(holder), fit])}
+        pair = [_fit_of(holder), fit]
     except InputError as error:
         checks.doubts.append(f"It cannot be compared with {title}: {error}")
         return
+    # On the scores alone: the candidate's concerns have their own check.
+    entries = (Entry(run.id, run.data_digest, run.scorer, run.block_losses) for run in pair)
+    standings = {standing.key: standing for standing in rank(entries)}
     new, old = standings[fit.id], standings[holder.run_id]
     risks = f"curve_risk {new.risk:.4g} against {old.risk:.4g}"
     if new.group != old.group:

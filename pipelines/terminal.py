@@ -1,7 +1,7 @@
 """What the user sees while waiting, on stderr, and tables of results, on stdout."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -116,8 +116,10 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def print_table(frame: "pd.DataFrame", title: str | None = None) -> None:
-    """Print every row and column, with numbers to four significant figures."""
+def print_table(
+    frame: "pd.DataFrame", title: str | None = None, formats: Mapping[str, Callable[[float], str]] = {}
+) -> None:
+    """Print every row and column. Numbers get four significant figures, unless their column has a format."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -126,8 +128,11 @@ def print_table(frame: "pd.DataFrame", title: str | None = None) -> None:
     for name, dtype in frame.dtypes.items():
         justify: Any = "right" if dtype.kind in "iuf" else "left"
         table.add_column(printable(str(name)), justify=justify)
-    for row in frame.astype(object).where(frame.notna(), "").itertuples(index=False):
-        table.add_row(*map(_cell, row))
+    writers = [formats.get(str(name), _cell) for name in frame.columns]
+    for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False):
+        table.add_row(
+            *("" if cell is None else write(cell) for write, cell in zip(writers, row, strict=True))
+        )
     if title:
         print(printable(title))
     # Never squeezed to the terminal's width, which would break numbers and run ids in two.

@@ -29,7 +29,8 @@ def upload_kept(folders: Sequence[Path]) -> None:
                 connect()
                 bundle.upload()
         except DoselabError as error:
-            error.add_note(f"{folder} is still there.")
+            if folder.exists():
+                error.add_note(f"{folder} is still there.")
             failures.append(error)
             continue
         for draft in bundle.drafts:

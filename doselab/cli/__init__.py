@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from importlib import import_module
 from traceback import format_exception
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+from doselab import __version__
 from doselab.models.errors import DoselabError, InputError
 
 COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "server", "upload", "data")
@@ -26,9 +27,24 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
+    app.callback()(_root)
     for name in COMMANDS:
         app.command(name)(_guarded(getattr(import_module(f"doselab.cli.{name}"), name)))
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"doselab {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """The options that belong to no command."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,7 +85,8 @@ def _report(error: BaseException) -> int:
         lines, status = ["".join(format_exception(error)).rstrip()], 1
     tell(redact_message("\n".join(lines)))
     if os.environ.get("MLFLOW_RUN_ID"):
+        from doselab.models.validation.cells import without_cells
         from doselab.tracking.runs import end_launched_run
 
-        end_launched_run(error)
+        end_launched_run(InputError(without_cells(str(error))) if isinstance(error, InputError) else error)
     return status

@@ -31,6 +31,12 @@ def split_numbers(flag: str, value: str) -> list[float]:
         raise InputError(f"{flag} takes numbers separated by commas, not {value!r}.") from None
 
 
+def trims(dose: str, gps: str) -> dict[str, list[float]]:
+    """The config's `trim`, from --trim-dose and --trim-gps."""
+    asked = given({"dose": dose, "gps": gps})
+    return {key: split_numbers(f"--trim-{key}", value) for key, value in asked.items()}
+
+
 def parse_assignments(
     flag: str, values: Sequence[str] | None, *, example: str, depth: int = 1
 ) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from doselab.cli.arguments import flag, given, names, parse_assignments, split_numbers
+from doselab.cli.arguments import flag, given, names, parse_assignments, trims
 
 Names = list[str] | None
 
@@ -30,7 +30,6 @@ def diagnose(
     from doselab.pipelines.diagnose import run_diagnose
     from doselab.pipelines.fit_config import make_config
 
-    trims = {"dose": trim_dose, "gps": trim_gps}
     flags: dict[str, Any] = {
         "data": data,
         "dose": dose,
@@ -40,7 +39,7 @@ def diagnose(
         "weights": weights,
         "cluster": cluster,
         "density": density,
-        "trim": {key: split_numbers(f"--trim-{key}", value) for key, value in trims.items() if value},
+        "trim": trims(trim_dose, trim_gps),
     }
     resolved = make_config(config, override(parse_assignments("--set", set_, example="seed=1"), given(flags)))
     run_diagnose(resolved, Path(out).expanduser() if out else None)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from doselab.cli.arguments import flag, given, names, parse_assignments, split_numbers
+from doselab.cli.arguments import flag, given, names, parse_assignments, split_numbers, trims
 
 
 def fit(
@@ -67,7 +67,6 @@ def fit(
     from doselab.pipelines.fit_config import make_config
     from doselab.tracking.garbage import collector_paused
 
-    trims = {"dose": trim_dose, "gps": trim_gps}
     flags: dict[str, Any] = {
         "data": data,
         "sheet": sheet,
@@ -82,7 +81,7 @@ def fit(
         "density": density,
         "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),
         "doses": doses and split_numbers("--doses", doses),
-        "trim": {key: split_numbers(f"--trim-{key}", value) for key, value in trims.items() if value},
+        "trim": trims(trim_dose, trim_gps),
         "intervals": intervals,
         "resamples": resamples,
         "seed": seed,
@@ -91,7 +90,7 @@ def fit(
     flags = given(flags)
     if atoms:
         words = {"auto": "auto", "none": None}
-        flags["atoms"] = words[atoms] if atoms in words else split_numbers("--atoms", atoms)
+        flags["atoms"] = words[atoms.lower()] if atoms.lower() in words else split_numbers("--atoms", atoms)
     resolved = make_config(
         config, override(parse_assignments("--set", set_, example="intervals=false"), flags)
     )

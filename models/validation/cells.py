@@ -1,5 +1,6 @@
 """One column's cells, parted into those that are numbers already and those that are text."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -78,6 +79,11 @@ class Cells:
         if index.name != ROW:
             return count
         return f"{count} ({'from ' * (len(positions) > 1)}row {index[positions[0]]})"
+
+
+def without_cells(message: str) -> str:
+    """`message` less the values that `Cells.describe` put in it, for a record that others may read."""
+    return re.sub(r"(?<=['\"] holds ).{1,80}(?= in row \d)", "a value", message)
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from doselab.models.curve import Curve
 from doselab.models.diagnostics import Concern
-from doselab.models.diagnostics.assessment import is_blocked
 from doselab.models.diagnostics.ranking import Standing
 from doselab.pipelines.report.effect import (
     contrast_of,
@@ -19,7 +18,7 @@ from doselab.pipelines.report.effect import (
 )
 from doselab.pipelines.report.page import picture, render
 
-NAMED_TIES = 4
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +28,7 @@ class Section:
     title: str
     details: str
     verdict: str
-    table: pd.DataFrame  # by run id, from best to worst
+    table: pd.DataFrame  # by run id, in order of rank
     settings: pd.DataFrame  # the settings that differ, by run id
     concerns: dict[str, list[Concern]]  # by run id
     hidden: int  # runs of the group that rank below the table's
@@ -39,18 +38,35 @@ class Section:
 
 def verdict(standings: Sequence[Standing], labels: Mapping[str, str]) -> str:
     """What one group's ranking comes to."""
-    best, tied = labels[standings[0].key], [labels[each.key] for each in standings[1:] if each.tied]
-    if standings[0].rank is None:
+    first, *rest = standings
+    name, rest = labels[first.key], [each for each in rest if each.rank]
+    if first.rank is None:
         return "None of these has a score, so they are not ranked."
-    if sum(each.rank is not None for each in standings) == 1:
-        return f"Only {best} has a score on these data, so there is nothing to rank it against."
-    if not tied:
-        return f"{best} ranks first, and the others are worse by more than chance explains."
-    *others, last = (
-        tied if len(tied) <= NAMED_TIES else [*tied[: NAMED_TIES - 1], f"{len(tied) - NAMED_TIES + 1:,} more"]
-    )
-    names = f"{', '.join(others)} and {last}" if others else last
-    return f"{best} ranks first, but is tied with {names}: these data cannot tell them apart."
+    if not rest:
+        return f"Only {name} has a score on these data, so there is nothing to rank it against."
+    if first.blocked:
+        return f"Each of these has a serious concern, so none is fit to use. {name} ranks first among them."
+    tied = [each for each in rest if each.verdict == "tied"]
+    if tied:
+        why = "being doubly robust" if any(each.risk < first.risk for each in tied) else "its lower risk"
+        finding = f"{name} is tied with {_named(tied, labels)}: these data cannot tell them apart. "
+        finding += f"It is chosen for {why}."
+    elif all(each.blocked for each in rest):
+        finding = f"{name} is chosen."
+    else:
+        finding = f"{name} is chosen: {_named([each for each in rest if not each.blocked], labels)} scored "
+        finding += "worse by more than chance explains."
+    if blocked := [each for each in rest if each.blocked]:
+        finding += f" A serious concern rules out {_named(blocked, labels)}, whatever the score."
+    return finding
+
+
+def _named(standings: Sequence[Standing], labels: Mapping[str, str]) -> str:
+    names = [labels[each.key] for each in standings]
+    if len(names) > MOST_NAMED:
+        names[MOST_NAMED - 1 :] = [f"{len(names) - MOST_NAMED + 1:,} more"]
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def comparison_report(sections: Sequence[Section], preface: Sequence[str]) -> str:
@@ -60,20 +76,17 @@ def comparison_report(sections: Sequence[Section], preface: Sequence[str]) -> st
 def _drawn(section: Section) -> dict[str, object]:
     if not section.curves:
         return {"section": section, "picture": None, "effects": {}}
-    lead = min(section.curves, key=lambda run: is_blocked(section.concerns[run]))
+    lead = next(iter(section.curves))
     curve, labels = section.curves[lead], section.table["run"]
     dose, baseline = main_contrast(curve)
-    tied = {
-        labels[run]: each
-        for run, each in section.curves.items()
-        if section.table["verdict"][run] == "tied" and not is_blocked(section.concerns[run])
-    }
+    verdicts = section.table["verdict"]
+    tied = {labels[run]: each for run, each in section.curves.items() if verdicts[run] == "tied"}
     return {
         "section": section,
         "scale": scale_of(curve),
         "disagreement": disagreement(curve, tied, dose, baseline),
         "lead": lead,
-        "picture": picture({labels[run]: section.curves[run] for run in (lead, *section.curves)}),
+        "picture": picture({labels[run]: each for run, each in section.curves.items()}),
         "sentence": effect_sentence(curve, dose, baseline),
         "qualifications": qualifications(curve, dose, baseline),
         "effects": {run: contrast_of(each, dose, baseline) for run, each in section.curves.items()},

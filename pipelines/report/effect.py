@@ -8,7 +8,7 @@ import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.curve import LEVEL, LOW_OVERLAP, Curve
-from doselab.models.wording import fixed, number
+from doselab.models.wording import digits_for, fixed, number
 
 
 def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:
@@ -50,6 +50,10 @@ def scale_of(curve: Curve) -> float:
     return float(np.fmax(np.ptp(table["estimate"]), np.median(table["upper"] - table["lower"])))
 
 
+def dose_text(curve: Curve, dose: float) -> str:
+    return number(dose, digits_for(curve.nodes) + 3)
+
+
 def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
     effect, levels = contrast_of(curve, dose, baseline), curve.curve([dose, baseline])["estimate"]
     figure = partial(fixed, scale=scale_of(curve))
@@ -60,9 +64,9 @@ def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
         start = figure(least) if least >= 0 else f"{figure(-least)} {opposite}"
         interval = f" (95% interval: {start} to {figure(most)} {direction})"
     return (
-        f"If everyone's {curve.dose_name} were {number(dose, 6)} rather than {number(baseline, 6)}, mean "
-        f"{curve.outcome_name} would be {figure(abs(effect['estimate']))} {direction}{interval}: "
-        f"{figure(levels[0])} against {figure(levels[1])}."
+        f"If everyone's {curve.dose_name} were {dose_text(curve, dose)} rather than "
+        f"{dose_text(curve, baseline)}, mean {curve.outcome_name} would be {figure(abs(effect['estimate']))} "
+        f"{direction}{interval}: {figure(levels[0])} against {figure(levels[1])}."
     )
 
 

@@ -1,13 +1,13 @@
 """The report of a fit, and of a design that has no outcome yet."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics import Assessment, data_digest, sensitivity
-from doselab.models.diagnostics.assessment import is_blocked
 from doselab.models.diagnostics.balance import worst_first
 from doselab.models.diagnostics.concerns import reliance_of
 from doselab.models.diagnostics.ranking import Entry, rank
@@ -16,6 +16,7 @@ from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import (
     contrast_of,
     disagreement,
+    dose_text,
     effect_sentence,
     main_contrast,
     qualifications,
@@ -28,11 +29,11 @@ TABLE_PERCENTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
 
 def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, data_name: str = "") -> str:
-    """The results of one analysis. It leads with the best-ranked one that has no blocking concern."""
+    """The results of one analysis. It leads with the one that ranks first."""
     fits = {result.name: (result, each) for result, each in zip(results, assessments, strict=True)}
     standings = rank(Entry.of(name, *fit) for name, fit in fits.items())
     ranked = [fits[standing.key] for standing in standings]
-    result, assessment = min(ranked, key=lambda fit: is_blocked(fit[1].concerns))
+    result, assessment = ranked[0]
     curve = result.curve
     dose, baseline = main_contrast(curve)
     rivals = [
@@ -43,12 +44,8 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         }
         for standing, (rival, checks) in zip(standings, ranked, strict=True)
     ]
-    curves = {result.name: curve} | {rival.name: rival.curve for rival, _ in ranked}
-    tied = {
-        each.key: curves[each.key]
-        for each in standings
-        if each.tied and not is_blocked(fits[each.key][1].concerns)
-    }
+    curves = {rival.name: rival.curve for rival, _ in ranked}
+    tied = {each.key: curves[each.key] for each in standings if each.verdict == "tied"}
     doses = result.analysis.settings.doses or round_percentiles(curve, TABLE_PERCENTILES)
     return render(
         "fit.html",
@@ -57,6 +54,7 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         options=result.estimator.model_dump(),
         reliance=reliance_of(result),
         scale=scale_of(curve),
+        dose_text=partial(dose_text, curve),
         disagreement=disagreement(curve, tied, dose, baseline),
         picture=picture(curve),
         sentence=effect_sentence(curve, dose, baseline),

@@ -35,7 +35,6 @@ def _environment() -> Environment:
     environment.filters |= {
         "number": number,
         "fixed": fixed,
-        "dose": lambda value: number(value, 6),
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
         "records": lambda table: table.to_dict("records"),
     }

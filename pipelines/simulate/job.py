@@ -8,7 +8,7 @@ from doselab.models.errors import DoselabError, InputError, unknown
 from doselab.models.parallel import Workers
 from doselab.models.progress import stage
 from doselab.pipelines.exports import prepare_folder, write_csv
-from doselab.pipelines.fit_config import is_file
+from doselab.pipelines.fit_config import input_files
 from doselab.pipelines.simulate.outputs import OUT_FILES, write_records
 from doselab.pipelines.simulate.replicate import run_replicate
 from doselab.pipelines.simulate.run import run_study
@@ -61,7 +61,4 @@ def rerun(config: StudyConfig, replicate: int, scenario: str | None = None, out:
 
 def _prepare(config: StudyConfig, out: Path | None, names: tuple[str, ...]) -> None:
     if out:
-        has_file = config.data and is_file(config.data.source)
-        prepare_folder(
-            out, names, [Path(config.data.source).expanduser()] if config.data and has_file else []
-        )
+        prepare_folder(out, names, input_files(config.data.source) if config.data else [])

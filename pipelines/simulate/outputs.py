@@ -7,9 +7,8 @@ from shutil import copyfile
 import pandas as pd
 import yaml
 
-from doselab.models.errors import DoselabError
 from doselab.models.progress import stage
-from doselab.pipelines.exports import write_csv
+from doselab.pipelines.exports import write_csv, writing_in
 from doselab.pipelines.simulate.figure import curves_figure
 from doselab.pipelines.simulate.journal import Journal, as_json
 from doselab.pipelines.simulate.replicate import Record
@@ -35,13 +34,10 @@ def write_study(summary: Summary, folder: Path) -> None:
 
 
 def copy_out(folder: Path, out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
+    with writing_in(out):
         for name in OUT_FILES:
             if (folder / name).exists():
                 copyfile(folder / name, out / name)
-    except OSError as error:
-        raise DoselabError(f"Cannot write in {out}: {error}.") from None
 
 
 def write_records(records: Iterable[Record], path: Path) -> None:

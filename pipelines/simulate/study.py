@@ -20,6 +20,7 @@ from doselab.models.designs.base import Draw
 from doselab.models.errors import InputError
 from doselab.models.progress import stage
 from doselab.models.sample import Sample
+from doselab.pipelines.fit_config import read_sample
 
 _LIBRARIES = ("lightgbm", "numba", "numpy", "optuna", "scikit-learn", "scipy", "statsmodels", "torch")
 _NO_BEARING_ON_RESULTS: dict[str, Any] = {
@@ -101,7 +102,7 @@ def software() -> dict[str, str]:
 
 
 def prepare(config: StudyConfig) -> Study:
-    sample = _load_data(config)
+    sample = read_sample(config.data.source, config.data) if config.data else None
     scenarios = [scenario for entry in config.designs for scenario in _scenarios(entry, sample)]
     name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
     if count > 1:
@@ -140,15 +141,6 @@ def _takes_data(design: str) -> bool:
         return "sample" in resolve_name(DESIGNS.get(design, design)).model_fields
     except (ImportError, AttributeError, ValueError):  # `make_design` says what is wrong
         return False
-
-
-def _load_data(config: StudyConfig) -> Sample | None:
-    if config.data is None:
-        return None
-    from doselab.pipelines.datasets import resolve_source
-    from doselab.pipelines.tables import load_sample
-
-    return load_sample(resolve_source(config.data.source), **config.data.model_dump(exclude={"source"}))
 
 
 def outside_modules(design: Design) -> list[Any]:

@@ -24,7 +24,7 @@ def score_tables(summary: Summary) -> dict[str, pd.DataFrame]:
         for score in dict.fromkeys([config.score, *errors, *others])
     }
     if summary.ranking is not None:
-        title = "curve_mse of the estimator that curve_risk ranks first, over the best one's (regret)"
+        title = "curve_mse of the estimator with the lowest curve_risk, over the best one's (regret)"
         tables[title] = summary.ranking.round(2).astype(str)
     return tables
 

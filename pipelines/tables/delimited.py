@@ -119,6 +119,5 @@ def _refuse_swallowed_rows(row: list[str], number: int, separator: str) -> None:
         # Commas followed by a space are prose, as in an address of several lines.
         if "\n" in cell and cell.replace(", ", "").count(separator) >= max(len(row) - 1, 2):
             raise InputError(
-                f"Row {number} opens a quote that runs on through the next rows: {cell[:40]!r}. "
-                "Close the quote, or remove it."
+                f"Row {number} opens a quote that runs on through the next rows. Close it, or remove it."
             )

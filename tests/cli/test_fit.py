@@ -51,6 +51,31 @@ def artifact(run_id, name=""):
     return Path(connect().download_artifacts(run_id, name))
 
 
+def test_the_printed_curve_resolves_a_small_effect_on_a_large_level(table, capsys):
+    table.assign(**{DOSE: table[DOSE] + 2000, OUTCOME: table[OUTCOME] / 10 + 50_000}).to_csv("t.csv")
+    assert main([*QUICK, "linear", "--no-intervals", "--doses", "2000.25,2000.5,3000", "--out", "out"]) == 0
+    out, estimates = capsys.readouterr().out, pd.read_csv("out/curve.csv")["estimate"]
+    rows = [line.replace(",", "").split() for line in out.splitlines()[3:5]]
+    assert [row[0] for row in rows] == ["2000.25", "2000.5"]
+    assert [float(row[1]) for row in rows] == pytest.approx(estimates[:2], abs=1e-3, rel=0)
+    assert "has no estimate" in out
+
+
+def test_under_mlflow_run_a_refused_cell_is_shown_but_not_recorded(table, capsys, monkeypatch):
+    table.assign(email=[f"p{row}@example.org" for row in table.index]).to_csv("t.csv", index=False)
+    monkeypatch.setenv("MLFLOW_RUN_ID", connect().create_run("0").info.run_id)
+    assert main([*FIT, "--covariates", "email"]) == 2
+    [run] = runs()
+    assert "p0@example.org" in capsys.readouterr().err and "example.org" not in str(run.data.tags)
+    assert "'email' holds a value in row 2" in run.data.tags["doselab.cause"]
+
+
+def test_the_version_is_printed_and_a_study_is_sent_to_simulate(capsys):
+    assert (main(["--version"]), main(["fit", "--config", "table1"])) == (0, 2)
+    out, err = capsys.readouterr()
+    assert out == f"doselab {doselab.__version__}\n" and "doselab simulate table1" in err
+
+
 def test_siblings_are_recorded_written_out_registered_and_rerun(table, capsys):
     extra = ["--doses", "-1,0,99", "--seed", "7", "--out", "out", "--experiment", "e", "--register", "m"]
     assert main([*QUICK, "gbm,unadjusted", *extra]) == 0

@@ -8,11 +8,14 @@ import sys
 from pathlib import Path
 from time import sleep
 
+import numpy as np
+import pandas as pd
 import pytest
 import typer
 from mlflow.projects._project_spec import load_project
 
 from doselab.cli import main, make_app
+from doselab.configs.schema import load_config
 from doselab.models.estimators import ESTIMATORS
 from doselab.pipelines.datasets import nhefs
 from doselab.tracking.queries import find_fits
@@ -50,13 +53,21 @@ def test_each_entry_point_is_a_command_that_parses(name):
         )
 
 
+def launch(entry, **parameters):
+    """What `mlflow run` printed."""
+    command = [sys.executable, "-m", "mlflow", "run", str(ROOT), "-e", entry, "--env-manager", "local"]
+    command += [f"-P{key}={value}" for key, value in parameters.items()]
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run(
+        command, env=os.environ | path, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
 def mlflow_run(entry, **parameters):
     nhefs().rename(columns=ODD).to_csv("my table.csv", index=False)
-    given = {"data": "my table.csv", "density": "normal", "resamples": 20, "jobs": 1} | ROLES | parameters
-    command = [sys.executable, "-m", "mlflow", "run", str(ROOT), "-e", entry, "--env-manager", "local"]
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(
-        [*command, *(f"-P{key}={value}" for key, value in given.items())], env=os.environ | path, check=True
+    launch(
+        entry,
+        **{"data": "my table.csv", "density": "normal", "resamples": 20, "jobs": 1} | ROLES | parameters,
     )
 
 
@@ -79,6 +90,39 @@ def test_main_fits_compares_and_registers_under_one_parent(store):
     assert connect().get_run(parent).data.tags["mlflow.project.entryPoint"] == "main"
     best = min(fits, key=lambda fit: fit.metrics["curve_risk"])
     assert connect().get_model_version("dose-response", "1").run_id == best.id
+
+
+@pytest.mark.slow
+def test_config_compare_and_promote_chain_through_mlflow_run(store):
+    nhefs().to_csv("beside.csv", index=False)
+    Path("my study.yaml").write_text(
+        "{data: beside.csv, dose: smkintensity82_71, outcome: wt82_71, covariates: [age, smokeintensity],"
+        " estimators: [unadjusted, dr], density: normal, intervals: false}"
+    )
+    launch("config", config="my study.yaml")
+    [dr] = [fit for fit in find_fits() if fit.estimator == "dr"]
+    assert dr.id in launch("compare", out=Path("out").absolute())
+    assert Path("out/comparison.csv").exists()
+    launch("promote", name="weight gain", experiment="Default", reason="It's the first")
+    assert connect().get_model_version_by_alias("weight gain", "champion").run_id == dr.id
+    assert [run.info.status for run in connect().search_runs(["0"])] == ["FINISHED"] * 5
+
+
+@pytest.mark.slow
+def test_the_urban_niebler_entry_point_takes_ones_own_copy_of_the_table(store):
+    config = load_config("urban_niebler")
+    table = pd.DataFrame(
+        np.random.default_rng(0).random((300, 12)), columns=["TotAds", "Cont", *config["covariates"]]
+    )
+    table.round({"Rural": 0}).to_csv("ads.csv", index=False)
+    smaller = "split={train: 150, validation: 50}; intervals=false; options.kde.restarts=1"
+    launch("urban_niebler", data=Path("ads.csv").absolute(), estimator="linear", set=smaller)
+    [fit] = find_fits()
+    assert (fit.data_name, fit.params["resolved.density"], fit.params["resolved.rows"]) == (
+        "ads.csv",
+        "kde",
+        "150",
+    )
 
 
 @pytest.mark.slow

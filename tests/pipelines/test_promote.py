@@ -28,12 +28,12 @@ def fit(name):
     """Record a run whose block losses lie close around `risk`."""
     random = np.random.default_rng(0)
 
-    def record(risk, *, digest="a", outcome="sales", concerns=()):
+    def record(risk, *, digest="a", outcome="sales", concerns=(), estimator="dr"):
         data = {"name": "shops.csv", "digest": digest, "dose": "ads", "outcome": outcome}
         losses = [] if risk is None else risk + random.normal(0, 0.01, 20)
         tags = {"format": RECORD_FORMAT, "scorer": "1", "block_losses": losses, "concerns": concerns}
         with tracked_run("dr", kind="fit", experiment=name) as run:
-            run.draft.log(params={"fit.estimator": "dr", "data": data})
+            run.draft.log(params={"fit.estimator": estimator, "data": data})
             run.draft.log(tags={f"doselab.{key}": value for key, value in tags.items()})
             log_model(connect(), run.id, CURVE)
         return run.id
@@ -55,6 +55,10 @@ def test_register_takes_the_best_unblocked_run_once_and_moves_no_alias(name, fit
     assert (version.run_id, version.uri) == (runs[1], f"models:/{name}/1")
     assert register(name, runs) == version
     assert connect().get_registered_model(name).aliases == {}
+
+
+def test_register_takes_dr_from_a_tie(name, fit):
+    assert register(name, [fit(1, estimator="gbm"), fit(1.05), fit(1.02, estimator="nn")]).estimator == "dr"
 
 
 def test_the_best_of_an_experiment_is_promoted_with_its_reason_and_can_be_loaded(name, fit, capsys):

@@ -43,7 +43,8 @@ def test_the_report_is_one_file_in_which_names_stay_text(results):
 def test_the_report_leads_with_the_best_curve_that_has_no_serious_concern(results):
     unadjusted, dr = map(assess, results)
     flattered = replace(unadjusted, block_losses=(-9.0,) * 20)
-    assert "This report leads with dr" in fit_report(results, [flattered, dr])
+    page = fit_report(results, [flattered, dr])
+    assert "estimator dr" in page and "dr is chosen. A serious concern rules out unadjusted" in page
     broken = replace(dr, concerns=[Concern("x", "A <serious> one.", blocking=True)])
     page = fit_report(results[1:], [broken])
     assert "Do not act on this yet" in page and escape("A <serious> one.") in page
