@@ -11,6 +11,7 @@ from doselab.models.errors import InputError
 from doselab.models.sample import Sample
 
 ATOM_SHARE = 0.05
+ATOM_MARGIN = 0.005  # of the doses' range; this close to an atom the curve is held level
 GRID_SIZE = 101
 FEW_DOSES = 80  # up to this many distinct doses are all nodes, beside a grid of half the size
 
@@ -42,13 +43,20 @@ def make_nodes(sample: Sample) -> Floats:
     """The grid, spaced half by distance and half by rows, followed by the atoms."""
     doses, weights = sample.dose[~sample.on_atom], sample.weights[~sample.on_atom]
     distinct = np.unique(doses)
-    low, high = distinct[[0, -1]]
+    # The grid runs up to an atom at either end, so that a gap beside it is estimated and flagged.
+    margin = ATOM_MARGIN * np.ptp(sample.dose)
+    low = min([distinct[0], *(atom + margin for atom in sample.atoms)])
+    high = max([distinct[-1], *(atom - margin for atom in sample.atoms)])
     levels = np.linspace(0, 1, 201)[1:-1]
     marks = np.unique([low, *weighted_quantile(doses, levels, weights), high])
-    position = (marks - low) / (high - low) + np.linspace(0, 1, len(marks))
+    # Distance grows like a logarithm far from the middle, so that a long tail does not take half the nodes.
+    middle, width = np.median(marks), np.ptp(np.quantile(marks, [0.05, 0.95]))
+    distance = np.arcsinh((marks - middle) / width)
+    position = (distance - distance[0]) / np.ptp(distance) + np.linspace(0, 1, len(marks))
     few = len(distinct) <= FEW_DOSES
-    grid = np.interp(np.linspace(0, 2, GRID_SIZE // 2 if few else GRID_SIZE), position, marks)
-    exact = distinct if few else distinct[[0, -1]]
-    gap = 1e-7 * (high - low)
+    steps = np.linspace(0, 2, GRID_SIZE // 2 if few else GRID_SIZE)
+    grid = middle + width * np.sinh(np.interp(steps, position, distance))
+    exact = np.union1d([low, high], distinct if few else distinct[[0, -1]])
+    gap = 1e-7 * width
     apart = np.abs(grid[:, None] - np.concatenate([exact, sample.atoms])).min(axis=1) > gap
     return np.concatenate([np.union1d(grid[apart], exact), sample.atoms])

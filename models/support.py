@@ -10,7 +10,9 @@ from doselab.models.problem import Problem
 WINDOW_SDS = 0.5  # "near" a dose is within this many standard deviations of the dose
 MIN_ROWS = 10
 MIN_CLUSTERS = 5
-PLAUSIBLE_RATIO = 0.1  # a dose is plausible for a row whose GPS is at least this share of the average GPS
+# A dose is plausible for a row whose GPS is this share of the average GPS, and not next to nothing itself.
+PLAUSIBLE_RATIO = 0.1
+PLAUSIBLE_CHANCE = 0.01  # of lying near the dose, or MIN_ROWS / rows if that is less
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,5 +56,7 @@ def measure_support(problem: Problem) -> Support:
     else:
         rows = sample.at_most(len(gps), problem.seed)
         average = rows.weights @ problem.density.matrix(problem.nodes, rows) / len(rows)
-    overlap = weights @ (gps > PLAUSIBLE_RATIO * average) / weights.sum()
+    widths = np.where(np.isin(problem.nodes, sample.atoms), 1.0, 2 * reach)
+    floor = min(PLAUSIBLE_CHANCE, MIN_ROWS / len(sample)) / widths
+    overlap = weights @ (gps > np.maximum(PLAUSIBLE_RATIO * average, floor)) / weights.sum()
     return Support(np.array(supported), np.minimum(overlap, 1), np.array(mass) / len(sample))

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
+from scipy.special import ndtr
 
 from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.curve import bracket
+from doselab.models.outcome.sources import Taming
 from doselab.models.sample import Sample
 
 
@@ -41,18 +43,18 @@ class DoseScale:
 
     @cached_property
     def blend(self) -> Floats:
-        """From 0 to 1, smoothly, half by distance and half by rank."""
-        return np.asarray((self.smooth_rank + (self.nodes - self.nodes.min()) / np.ptp(self.nodes)) / 2)
+        """From 0 to 1, smoothly, half by distance and half by rank. A long tail takes up little room."""
+        low, middle, high = self.quantiles([0.005, 0.5, 0.995])
+        return (self.smooth_rank + _from_zero_to_one(np.tanh((self.nodes - middle) / (high - low)))) / 2
 
     @cached_property
     def smooth_rank(self) -> Floats:
-        """`rank` without its sampling noise, which would put kinks into a smooth curve."""
-        steps = np.arange(len(self.grid))
-        spread = np.exp(-0.5 * ((steps[:, None] - steps) / 6) ** 2)
-        gaps = np.gradient(self.grid)
-        rate = spread @ (self.shares[: len(self.grid)] + 1e-6) / (spread @ gaps)
-        below = np.concatenate([[0], np.cumsum(np.diff(self.grid) * (rate[1:] + rate[:-1]))])
-        return np.asarray(np.interp(self.nodes, self.grid, below / below[-1]))
+        """Like `rank`, but without its sampling noise, which would put kinks into a smooth curve."""
+        doses = self.nodes.clip(self.grid[0], self.grid[-1])
+        taming = Taming.choose(self.quantiles(np.linspace(0.002, 0.998, 250)))
+        rounded = taming(doses) if taming else doses
+        centre, scale = centre_and_scale(rounded[: len(self.grid)], self.shares[: len(self.grid)] + 1e-12)
+        return _from_zero_to_one(ndtr((rounded - centre) / scale))
 
     @cached_property
     def powers(self) -> Floats:
@@ -82,3 +84,7 @@ class DoseScale:
         """Mean 0 and variance 1 over the sample's doses."""
         centre, scale = centre_and_scale(values, self.shares + 1e-12)
         return np.asarray((values - centre) / scale)
+
+
+def _from_zero_to_one(values: Floats) -> Floats:
+    return np.asarray((values - values.min()) / np.ptp(values))

@@ -38,10 +38,14 @@ class OutcomeModel:
 
     def matrix(self, doses: Floats, rows: Sample) -> Floats:
         """μ(t, xᵢ) with a line for each row and a column for each dose."""
+        return self.link.in_outcome_units(self.link.mean(self.predictors(doses, rows)))
+
+    def predictors(self, doses: Floats, rows: Sample) -> Floats:
+        """The same on the link's scale."""
         values, table = np.empty((len(rows), len(doses))), self.scale.hats(doses) @ self.table
         for chunk, loadings in self._loadings(rows):
             values[chunk] = (table @ loadings).T
-        return self.link.in_outcome_units(self.link.mean(values))
+        return values
 
     def _loadings(self, rows: Sample) -> Iterator[tuple[Ints, Floats]]:
         sources = self.sources(rows)

@@ -89,3 +89,16 @@ def test_an_estimators_curve_does_not_depend_on_its_siblings():
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(InputError, match=message):
         Settings(**settings)
+
+
+def test_a_gap_beside_an_atom_is_estimated_and_flagged():
+    dose = np.where(NOISE > 0, 50 + 20 * NOISE, 0)
+    settings = Settings(density="normal", resamples=20)
+    for result in Analysis(Sample.from_arrays(X, dose, 0.1 * dose + X[:, 0]), settings).fit(["dr", "ipw"]):
+        curve = result.curve.curve([0, 20, 60])
+        assert curve["supported"].tolist() == [True, False, True]
+        assert curve["estimate"][1] == pytest.approx(2, abs=0.2 + 3 * curve["std_error"][1])
+
+
+def test_a_dose_that_nobody_is_likely_to_get_has_no_overlap():
+    assert curve_of(np.append(NOISE[1:], 6)).curve(5)["overlap"].item() == 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from doselab.models.arrays import Floats, capped, child_seed
 from doselab.models.estimators.base import Estimator, Fit
+from doselab.models.estimators.dr.allowances import with_allowances
 from doselab.models.estimators.dr.estimate import estimate
 from doselab.models.estimators.dr.pieces import Pieces
 from doselab.models.estimators.dr.solution import Solution
@@ -33,7 +34,7 @@ class DoublyRobust(Estimator):
         return Fit(
             values=result.values,
             predict=model.predict,
-            covariance=result.covariance,
+            covariance=with_allowances(result.covariance, result.values, model, problem),
             degrees_of_freedom=result.degrees_of_freedom,
             balancing_weights=balancing,
             tuned={

@@ -11,6 +11,7 @@ from doselab.models.estimators.dr.pieces import Piece, Pieces
 from doselab.models.estimators.dr.shapes import average_shapes
 from doselab.models.outcome.ridge import FREE_VARIANCE, Squares, inverse_root
 
+TOGETHER = 2.0  # the fitted values are shrunk too, so they show only part of that sum
 SAFEGUARD_Z = 1.6  # the expected dose keeps half of its coefficient at this many standard errors
 
 
@@ -53,7 +54,11 @@ class Solution:
         within, effect = self._posterior.within, self._through_effect(gradient)
         smoothing = effect @ (within - within @ self._precision @ within + self._posterior.between) @ effect.T
         missed = (self.sensitivity(gradient) @ self._gram - gradient)[:, self.size :]
-        return np.asarray(smoothing + (missed * self.pieces.variances) @ missed.T)
+        # The priors take the terms' biases to be unrelated. Their fitted values show where they add up.
+        together = TOGETHER * missed @ self.cautious[self.size :]
+        return np.asarray(
+            smoothing + (missed * self.pieces.variances) @ missed.T + np.outer(together, together)
+        )
 
     def leverages(self, piece: Piece) -> tuple[Floats, Floats | float]:
         """How much of its own residual each row, and each cluster beyond that, has pulled into the fit."""

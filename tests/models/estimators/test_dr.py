@@ -126,3 +126,11 @@ def test_more_covariates_than_rows():
     frame = draw(100, 0, mild, lambda t, x, rng: t + 2 * x[0] + rng.normal(size=len(t)), covariates=150)
     contrast = fit(frame).contrast(1, -1).iloc[0]
     assert 1 < contrast["lower"] < 2 < contrast["upper"] < 3.2
+
+
+def test_the_band_does_not_vanish_where_an_interaction_is_extrapolated():
+    def outcome(t, x, rng):
+        return t * x[0] + 0.1 * rng.normal(size=len(t))
+
+    model = fit(draw(5000, 0, lambda x, noise: x[0] + 0.3 * noise, outcome))
+    assert model.contrast(1.5, 0)["std_error"].item() > 0.2
