@@ -82,7 +82,9 @@ class Analysis:
 
     @cached_property
     def support(self) -> Support:
-        return measure_support(self.problem)
+        problem = self.problem
+        with stage("Measuring overlap"):
+            return measure_support(problem)
 
     def for_population(self, population: Sample) -> "Analysis":
         """The same analysis for other covariate rows. The density is not fitted again."""

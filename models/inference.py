@@ -17,10 +17,12 @@ from doselab.models.folds import resample
 from doselab.models.parallel import Workers
 from doselab.models.problem import Problem
 from doselab.models.progress import stage
+from doselab.models.sample import Sample
 from doselab.models.support import Support
 
-CHUNK = 10  # resamples refitted together; fixed, so that the workers' number changes no result
-CHUNK_CELLS = 20_000_000  # fewer of a large table's, since each holds a copy of its rows
+CHUNK = 10  # resamples in one task; fixed, so that the workers' number changes no result
+BATCH_CELLS = 20_000_000  # a chunk is taken in batches of this size, since each resample copies its rows
+WORKING_COLUMNS = 10  # about what a resample holds for each row beside its covariates
 WORTH_WORKERS_SECONDS = 15.0  # starting processes, with their imports, takes a few seconds
 SLOPE_STEP = 0.1  # of the distance from the 5th to the 95th dose percentile
 
@@ -53,25 +55,40 @@ def resampled_covariances(
 
 
 def _run_chunks(problem: Problem, tuned: Tuned, resamples: int, workers: Workers) -> Iterator[Chunk]:
-    size = int(np.clip(CHUNK_CELLS // (problem.sample.covariates.size + 10 * len(problem.sample)), 1, CHUNK))
-    first, *rest = (range(start, min(start + size, resamples)) for start in range(0, resamples, size))
-    # The copy leaves the cached GPS matrix behind, which the workers do not need.
-    refit = partial(_refit_chunk, replace(problem), tuned)
+    first, *rest = _ranges(range(resamples), CHUNK)
+    # These copies leave behind the cached matrices and the values for each row, which no worker needs.
+    light = {
+        name: (estimator, replace(fit, predict=_not_sent, balancing_weights=None))
+        for name, (estimator, fit) in tuned.items()
+    }
+    refit = partial(_refit_chunk, replace(problem, sample=replace(problem.sample)), light)
     started = perf_counter()
     yield refit(first)
     is_long = (perf_counter() - started) * len(rest) > WORTH_WORKERS_SECONDS
     yield from workers.map(refit, rest) if is_long or workers.scheduler else map(refit, rest)
 
 
+def _not_sent(rows: Sample) -> Floats:
+    raise NotImplementedError("A refit has the tuned settings, and not the fitted model.")
+
+
+def _ranges(whole: range, size: int) -> list[range]:
+    return [whole[start : start + size] for start in range(0, len(whole), size)]
+
+
 def _refit_chunk(problem: Problem, tuned: Tuned, numbers: range) -> Chunk:
+    values: dict[str, list[Floats]] = {name: [] for name in tuned}
+    seconds = dict.fromkeys(tuned, 0.0)
+    cells = len(problem.sample) * (len(problem.sample.columns) + WORKING_COLUMNS)
     with threadpool_limits(1):
-        problems = [_resampled(problem, tuned, number) for number in numbers]
-        outputs = {}
-        for name, (estimator, fit) in tuned.items():
-            started = perf_counter()
-            values = np.array([refit.values for refit in estimator.refit(problems, fit)])
-            outputs[name] = values, perf_counter() - started
-    return numbers, outputs
+        for batch in _ranges(numbers, max(BATCH_CELLS // cells, 1)):
+            problems = [_resampled(problem, tuned, number) for number in batch]
+            for name, (estimator, fit) in tuned.items():
+                started = perf_counter()
+                values[name] += [refit.values for refit in estimator.refit(problems, fit)]
+                seconds[name] += perf_counter() - started
+            problems.clear()
+    return numbers, {name: (np.array(values[name]), seconds[name]) for name in tuned}
 
 
 def _resampled(problem: Problem, tuned: Tuned, number: int) -> Problem:

@@ -91,7 +91,8 @@ class GpsFeatures:
         left = np.minimum(position.astype(np.intp), GPS_GRID - 2)
         upper = ((position - left) * weights).ravel()
         cells, size = (left + GPS_GRID * np.arange(len(nodes))).ravel(), GPS_GRID * len(nodes)
-        mass: Floats = np.bincount(cells, weights.ravel() - upper, size) + np.bincount(cells + 1, upper, size)
+        mass = np.bincount(cells, weights.ravel() - upper, size).astype(float)
+        mass += np.bincount(cells + 1, upper, size)
         grid = (low[:, None] + width[:, None] * np.linspace(0, 1, GPS_GRID)) ** 2
         used = mass > 0
         mass[used] *= surface(self._features(np.repeat(nodes, GPS_GRID)[used], grid.ravel()[used]))

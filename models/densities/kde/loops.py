@@ -13,6 +13,7 @@ from doselab.models.arrays import Floats, Ints
 
 LANES = 256
 TILE = 512  # references summed in float32 before the sum moves to float64
+GROUP = 4  # references whose slopes are added in one pass over the sums, which outgrow the cache
 FAR = 1e6  # coordinates are clipped here, and atoms are coded as doses beyond it
 GAUSSIAN_REACH = 80.0  # float32 underflows soon after exp(-80)
 
@@ -136,6 +137,31 @@ def _move(partial: Floats, sums: Floats) -> None:
             partial[line, i] = ZERO
 
 
+@inlined
+def _square(gap: np.float32, cap: np.float32) -> np.float32:
+    return min(gap * gap, cap)
+
+
+@inlined
+def _add_slopes(
+    partial: Floats, k: Floats, kl: Floats, places: Ints, columns: Floats, x: Floats, shape: Shape
+) -> None:
+    """`k` and `kl` have a line for each reference in `places`, spelt out so that the lanes vectorise."""
+    for c in range(len(columns)):
+        a, cap = shape.sharpness[c], shape.caps[c]
+        x0, x1, x2, x3 = x[places[0], c], x[places[1], c], x[places[2], c], x[places[3], c]
+        compact, of_k, of_kl = not shape.gaussian and a != ZERO, 3 + 2 * c, 4 + 2 * c
+        for i in range(LANES):
+            own = columns[c, i]
+            r0, r1 = _square(own - x0, cap), _square(own - x1, cap)
+            r2, r3 = _square(own - x2, cap), _square(own - x3, cap)
+            if compact:
+                r0, r1 = r0 / max(ONE - a * r0, TINY), r1 / max(ONE - a * r1, TINY)
+                r2, r3 = r2 / max(ONE - a * r2, TINY), r3 / max(ONE - a * r3, TINY)
+            partial[of_k, i] += k[0, i] * r0 + k[1, i] * r1 + k[2, i] * r2 + k[3, i] * r3
+            partial[of_kl, i] += kl[0, i] * r0 + kl[1, i] * r1 + kl[2, i] * r2 + kl[3, i] * r3
+
+
 @compiled
 def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> Floats:
     """Lines ΣK, ΣKL and ∂ΣKL/∂log dose sharpness, for the covariate kernel K and the dose kernel L.
@@ -148,6 +174,8 @@ def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> 
     sums = np.zeros((3 + 2 * len(columns) * slopes, LANES))
     partial = np.zeros(sums.shape, np.float32)
     k, kl, dose = np.empty(LANES, np.float32), np.empty(LANES, np.float32), np.empty((2, LANES), np.float32)
+    held_k, held_kl = np.empty((GROUP, LANES), np.float32), np.empty((GROUP, LANES), np.float32)
+    places, count = np.zeros(GROUP, np.intp), 0
     for j in range(len(x)):
         if j % TILE == 0:
             _move(partial, sums)
@@ -165,22 +193,17 @@ def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> 
             partial[0, i] += k[i]
             partial[1, i] += kl[i]
             partial[2, i] += k[i] * dose[1, i]
-        for c in range(len(columns) * slopes):
-            a, cap, centre = shape.sharpness[c], shape.caps[c], x[j, c]
-            of_k, of_kl = 3 + 2 * c, 4 + 2 * c
-            if shape.gaussian or a == ZERO:
-                for i in range(LANES):
-                    gap = columns[c, i] - centre
-                    rate = min(gap * gap, cap)
-                    partial[of_k, i] += k[i] * rate
-                    partial[of_kl, i] += kl[i] * rate
-            else:
-                for i in range(LANES):
-                    gap = columns[c, i] - centre
-                    square = min(gap * gap, cap)
-                    rate = square / max(ONE - a * square, TINY)
-                    partial[of_k, i] += k[i] * rate
-                    partial[of_kl, i] += kl[i] * rate
+        if slopes:
+            for i in range(LANES):
+                held_k[count, i], held_kl[count, i] = k[i], kl[i]
+            places[count] = j
+            count += 1
+            if count == GROUP:
+                _add_slopes(partial, held_k, held_kl, places, columns, x, shape)
+                count = 0
+    if count:
+        held_k[count:], held_kl[count:] = ZERO, ZERO
+        _add_slopes(partial, held_k, held_kl, places, columns, x, shape)
     _move(partial, sums)
     return sums
 
