@@ -78,7 +78,7 @@ def test_a_report_stands_alone_and_fits_a_phone(page, analyst, folder):
     doubts = page.get_by_role("heading", name="What could make it wrong")
     tops = [part.bounding_box()["y"] for part in (picture, finding, doubts)]
     assert tops == sorted(tops) and tops[-1] < 1000
-    expect(page.get_by_role("row").filter(has_text="worse").last).to_contain_text("unadjusted")
+    expect(page.get_by_role("row").filter(has_text="blocked").last).to_contain_text("unadjusted")
 
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

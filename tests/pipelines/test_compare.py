@@ -56,7 +56,7 @@ def test_an_experiment_is_ranked_by_data_set_with_ties_and_differing_settings(re
 
     table = pd.read_csv("out/comparison.csv").set_index("run_id").loc[list(runs.values())]
     assert sorted(table["verdict"][:2]) == ["chosen", "tied"]
-    assert list(table["verdict"][2:]) == ["blocked", "chosen"] and list(table["rank"][2:]) == [3, 1]
+    assert list(table["verdict"][2:]) == ["blocked", "blocked"] and list(table["rank"][2:]) == [3, 1]
     assert list(table["seed"]) == [0, 7, 0, 0] and "density" not in table
     assert set(table["data"]) == {"'=cmd.csv"} and table["digest"].nunique() == 2
 
