@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.interpolate import CubicSpline, PPoly
 
 from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.estimators.base import Estimator, Fit
@@ -32,14 +31,17 @@ class DoseBasis:
         return np.hstack([smooth, doses[:, None] == np.array(self.atoms)]) if self.atoms else smooth
 
     @cached_property
-    def _spline(self) -> PPoly:
+    def _spline(self) -> Callable[[Floats], Floats]:
         """With a straight piece at each end, which carries on outwards."""
+        from scipy.interpolate import CubicSpline, PPoly  # slow to import, and every command comes by here
+
         knots, span = self.knots, np.ptp(self.knots)
         spline = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
         pieces = np.pad(spline.c, ((0, 0), (1, 1), (0, 0)))
         pieces[2:, 0] = spline(knots[0], 1), spline(knots[0]) - span * spline(knots[0], 1)
         pieces[2:, -1] = spline(knots[-1], 1), spline(knots[-1])
-        return PPoly(pieces, [knots[0] - span, *knots, knots[-1] + span])
+        extended: Callable[[Floats], Floats] = PPoly(pieces, [knots[0] - span, *knots, knots[-1] + span])
+        return extended
 
 
 class DoseRegression(Estimator):
