@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from doselab.models.analysis import Analysis
-from doselab.models.diagnostics import Concern, assess
+from doselab.models.diagnostics import Concern, assess, assess_design
 from doselab.models.settings import Settings
 from doselab.models.validation import validate
 from doselab.models.wording import dose_ranges, fixed, number
-from doselab.pipelines.report import fit_report
+from doselab.pipelines.report import design_report, fit_report
 from doselab.pipelines.report.effect import disagreement, effect_sentence, main_contrast, qualifications
 
 DOSE, OUTCOME, LEVEL = "<img src=x onerror=alert(1)> $a$", '{{ 7*7 }}" onload="x', "</td><script>1</script>"
@@ -48,6 +48,18 @@ def test_the_report_leads_with_the_best_curve_that_has_no_serious_concern(result
     broken = replace(dr, concerns=[Concern("x", "A <serious> one.", blocking=True)])
     page = fit_report(results[1:], [broken])
     assert "Do not act on this yet" in page and escape("A <serious> one.") in page
+
+
+def test_both_reports_cover_atoms_weights_and_clusters(confounded):
+    table = confounded.assign(
+        dose=confounded["dose"].clip(-0.125), w=1 + confounded.index % 3, shop=confounded.index % 40
+    )
+    sample = validate(table, dose="dose", outcome="outcome", covariates=["age"], weights="w", cluster="shop")
+    analysis = Analysis(sample, Settings(density="normal", trim={"gps": [1, 100]}))
+    [result] = analysis.fit()
+    assert analysis.sample.atoms == (-0.125,)
+    for page in (fit_report([result], [assess(result)]), design_report(analysis, assess_design(analysis))):
+        assert "-0.125" in page and ">shop<" in page
 
 
 def test_the_sentence_gives_the_direction_the_interval_and_the_levels(line):
