@@ -16,7 +16,7 @@ from doselab.models.curve import Columns
 from doselab.models.densities.custom import DensityModel, as_density
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.parallel import Workers
-from doselab.models.sample import Sample
+from doselab.models.progress import stage
 from doselab.models.settings import Settings
 from doselab.models.validation import validate, validate_population
 from doselab.pipelines.terminal import printable, show_progress
@@ -88,17 +88,11 @@ class DoseResponse:
         categorical: Sequence[str] | None = None,
     ) -> Self:
         """Estimate the curve. Each role names a column of `frame`. `notes` go to the "doselab" logger."""
-        sample = validate(
-            frame,
-            dose=dose,
-            outcome=outcome,
-            covariates=covariates,
-            weights=weights,
-            cluster=cluster,
-            categorical=categorical,
-        )
+        roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
         with show_progress():
-            [self._result] = self._analysis(sample).fit()
+            [self._result] = self._analysis(
+                frame, dose=dose, outcome=outcome, covariates=covariates, **roles
+            ).fit()
         self._transported = False
         return self
 
@@ -142,8 +136,10 @@ class DoseResponse:
         analysis = self.result.analysis
         if not self.result.estimator.uses_population:
             raise InputError(f"{self.result.name!r} has no outcome model to carry to other rows. Use 'dr'.")
-        population, other = validate_population(frame, analysis.data), copy(self)
+        other = copy(self)
         with show_progress():
+            with stage("Checking the table"):
+                population = validate_population(frame, analysis.data)
             [other._result] = analysis.for_population(population).fit()
         other._transported = True
         return other
@@ -168,7 +164,9 @@ class DoseResponse:
 
         return fit_report([self._own_result("Reports")], [self.diagnostics()])
 
-    def _analysis(self, sample: Sample) -> Analysis:
+    def _analysis(self, frame: pd.DataFrame, **roles: Any) -> Analysis:
+        with stage("Checking the table"):
+            sample = validate(frame, **roles)
         analysis = Analysis(sample, self.settings, density=self._density, workers=self._workers)
         for note in analysis.sample.notes:
             logging.getLogger("doselab").warning("Note: %s", printable(note))
@@ -216,6 +214,6 @@ def diagnose(
     from doselab.models.diagnostics import assess_design
 
     roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
-    sample = validate(frame, dose=dose, outcome=None, covariates=covariates, **roles)
+    model = DoseResponse(density=density, seed=seed)
     with show_progress():
-        return assess_design(DoseResponse(density=density, seed=seed)._analysis(sample))
+        return assess_design(model._analysis(frame, dose=dose, outcome=None, covariates=covariates, **roles))

@@ -8,7 +8,6 @@ from doselab.models.arrays import Floats, centre_and_scale, effective_size
 from doselab.models.errors import InputError
 from doselab.models.sample import Sample
 from doselab.models.validation.cells import counted
-from doselab.models.validation.covariates import design_widths
 from doselab.models.validation.limits import MIN_CLUSTERS, MIN_ROWS
 
 SCREENED_ROWS = 2_000  # a rule that fails on these fails on all, so most samples need no more
@@ -108,7 +107,9 @@ def _is_ordered(doses: Floats) -> bool:
 
 def _linear_rule(sample: Sample, screened: Sample) -> list[str]:
     """The covariates that add up to the dose, if some do and there are rows to spare."""
-    owners = np.repeat([column.name for column in sample.columns], design_widths(sample.columns))
+    owners = np.repeat(
+        [column.name for column in sample.columns], [column.width for column in sample.columns]
+    )
     if not 0 < len(owners) <= LINEAR_COLUMNS or np.ptp(screened.dose) == 0:
         return []
     centre, scale = centre_and_scale(screened.design, np.ones(len(screened)))

@@ -58,14 +58,9 @@ def encode_covariates(
             "indicator column, a category a level of its own."
         )
     described, arrays = zip(*encoded, *indicators, strict=True)
-    width = sum(design_widths(described))
+    width = sum(column.width for column in described)
     check_size(len(weights), width, " (with one for each level of a category)")
     return np.column_stack(arrays), described, notes
-
-
-def design_widths(columns: Sequence[Covariate]) -> list[int]:
-    """How many columns of `Sample.design` each covariate takes."""
-    return [len(column.levels) - 1 if column.levels else 1 for column in columns]
 
 
 def encode_like(columns: Sequence[Cells], like: Sample, reader: NumberReader) -> Floats:
