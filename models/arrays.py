@@ -37,11 +37,15 @@ def _mean_and_sd(values: Floats, weights: Floats) -> tuple[Any, Any]:
 
 def weighted_quantile(values: Floats, levels: ArrayLike, weights: Floats) -> Any:
     """Observed values, so that integer weights and repeated rows agree."""
-    order = np.argsort(values)
-    reached = np.cumsum(weights[order]) / weights.sum()
+    if (weights == weights[0]).all():  # sorting is several times faster than finding the order
+        ordered = np.sort(values)
+    else:
+        order = np.argsort(values)
+        ordered, weights = values[order], weights[order]
+    reached = np.cumsum(weights) / weights.sum()
     # The slack keeps rounding in the sum from moving a level that falls exactly between two rows.
     position = np.searchsorted(reached, np.asarray(levels) - 1e-10)
-    return values[order[np.minimum(position, len(values) - 1)]]
+    return ordered[np.minimum(position, len(values) - 1)]
 
 
 def centre_and_scale(values: Floats, weights: Floats) -> tuple[Any, Any]:
