@@ -14,7 +14,8 @@ EXTRAPOLATION_ALLOWANCE = 0.6  # the least standard error, as a share of what ex
 def with_allowances(covariance: Floats, values: Floats, model: OutcomeModel, problem: Problem) -> Floats:
     doubt = EXTRAPOLATION_ALLOWANCE * _extrapolated_part(model, problem)
     shortfall = np.sign(doubt) * np.sqrt(np.maximum(doubt**2 - np.diag(covariance), 0))
-    return covariance + np.outer(shortfall, shortfall) + np.diag(_interpolation_variance(values, model.scale))
+    steps = np.diag(_interpolation_variance(values, model.scale))
+    return np.asarray(covariance + np.outer(shortfall, shortfall) + steps)
 
 
 def _extrapolated_part(model: OutcomeModel, problem: Problem) -> Floats:

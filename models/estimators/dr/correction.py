@@ -43,7 +43,7 @@ class Correction:
         self._sums += probes @ residuals
         # The fit has already absorbed the part of each probe that its terms can express.
         left = probes - self.solution.sensitivity(self._gradient) @ piece.regressors * piece.pull
-        influence = piece.influence(left * residuals, leverages)
+        influence = piece.by_cluster(left * piece.restored(residuals, leverages))
         self._covariance += influence @ influence.T
 
     def result(self) -> tuple[Floats, Floats]:

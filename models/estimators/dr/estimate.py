@@ -38,25 +38,23 @@ def estimate(solution: Solution, balancing: Floats, population: Sample | None) -
         average.add(rows)
     gradient = average.gradient - fitted_gradient
 
-    sensitivity, sampling, fourth = solution.sensitivity(gradient), np.zeros((solution.size,) * 2), 0.0
+    sensitivity, sandwich = solution.sensitivity(gradient), _Sandwich(solution.size)
     for piece in pieces:
         residuals = piece.response - link.mean(solution.cautious @ piece.regressors) - mean_residuals[1]
         leverages = solution.leverages(piece)
         correction.add_residuals(piece, residuals, leverages)
         reach = sensitivity @ piece.regressors * piece.pull + piece.weights / len(sample)
-        influence = piece.influence(reach * residuals, leverages)
-        if population is None:
-            influence += average.influence(piece)
-        sampling += influence @ influence.T
-        fourth += np.square(np.square(influence)).sum(axis=1)
-    freedom = _degrees_of_freedom(np.diag(sampling), fourth, pieces)
+        influence = reach * piece.restored(residuals, leverages)
+        sandwich.add(piece, influence + average.influence(piece) if population is None else influence)
+    freedom = sandwich.degrees_of_freedom(pieces.model.scale.shares, sample.cluster_count)
     for rows in pieces.of(population) if population else ():
-        influence = average.influence(rows)
-        sampling += influence @ influence.T
+        sandwich.add(rows, average.influence(rows))
 
     best, cautious = average.curves + mean_residuals[:, None]
     bias, bias_covariance = correction.result()
-    covariance = sampling + solution.bias_covariance(gradient) + np.outer(best - cautious, best - cautious)
+    covariance = (
+        sandwich.covariance + solution.bias_covariance(gradient) + np.outer(best - cautious, best - cautious)
+    )
     covariance += bias_covariance
     return Estimate(
         values=link.in_outcome_units(best + bias),
@@ -66,11 +64,28 @@ def estimate(solution: Solution, balancing: Floats, population: Sample | None) -
     )
 
 
-def _degrees_of_freedom(squares: Floats, fourths: Floats | float, pieces: Pieces) -> float:
-    """Satterthwaite's, from how few clusters make up the variance at a typical dose."""
-    clusters = pieces.sample.cluster_count
-    inverse = np.maximum(fourths / (squares**2 + 1e-300) - 1 / clusters, 0) / 2
-    return float(min(max(1 / (pieces.model.scale.shares @ inverse + 1e-12), MIN_FREEDOM), clusters - 1))
+class _Sandwich:
+    """The sampling covariance, from each row's influence on the curve."""
+
+    def __init__(self, size: int) -> None:
+        self.squares, (self.fourths, self.by_rows) = np.zeros((size, size)), np.zeros((2, size))
+
+    def add(self, rows: Rows, influence: Floats) -> None:
+        summed = rows.by_cluster(influence)
+        self.squares += summed @ summed.T
+        self.fourths += np.square(np.square(summed)).sum(axis=1)
+        self.by_rows += np.einsum("ij,ij->i", influence, influence)
+
+    @property
+    def covariance(self) -> Floats:
+        """A large cluster can cancel its own influence, so clusters never count for more than lone rows."""
+        stretch = np.sqrt(np.maximum(self.by_rows / (np.diag(self.squares) + 1e-300), 1))
+        return np.asarray(self.squares * np.outer(stretch, stretch))
+
+    def degrees_of_freedom(self, shares: Floats, clusters: int) -> float:
+        """Satterthwaite's, from how few clusters make up the variance at a typical dose."""
+        inverse = np.maximum(self.fourths / (np.diag(self.squares) ** 2 + 1e-300) - 1 / clusters, 0) / 2
+        return min(max(1 / float(shares @ inverse + 1e-12), MIN_FREEDOM), clusters - 1)
 
 
 class _Average:
@@ -91,6 +106,6 @@ class _Average:
         self.gradient += np.hstack([np.diag(slopes.sum(axis=1)), by_term.T])
 
     def influence(self, rows: Rows) -> Floats:
-        """Of each cluster, through being among the rows that are averaged."""
+        """Of each row, through being among the rows that are averaged."""
         means = self.pieces.model.link.mean(self.pieces.surface(rows, self.coefficients[1]))
-        return rows.by_cluster((means - self.curves[1][:, None]) * (rows.weights / self.count))
+        return np.asarray((means - self.curves[1][:, None]) * (rows.weights / self.count))

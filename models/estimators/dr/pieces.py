@@ -38,9 +38,9 @@ class Piece(Rows):
     pull: Floats  # how hard a unit of each row's residual pulls on the fit
     information: Floats  # each row's weight in the regression, over the noise
 
-    def influence(self, by_row: Floats, leverages: tuple[Floats, Floats | float]) -> Floats:
-        """Multiples of the residuals, summed by cluster, with what the fit took out of them put back."""
-        return np.asarray(self.by_cluster(by_row / np.sqrt(1 - leverages[0])) / np.sqrt(1 - leverages[1]))
+    def restored(self, residuals: Floats, leverages: tuple[Floats, Floats | float]) -> Floats:
+        """The residuals, with what the fit took out of each row and each cluster put back."""
+        return np.asarray(residuals / np.sqrt((1 - leverages[0]) * (1 - leverages[1])))
 
 
 class Pieces:

@@ -71,10 +71,9 @@ class Solution:
         )
         if len(piece.starts) == len(root):
             return np.clip(by_covariates + by_dose, 0, 0.9), 0.0
-        shared = (by_dose + (piece.by_cluster(covariates) ** 2).sum(axis=0)) / np.diff(
-            piece.starts, append=len(root)
-        )
-        return np.minimum(by_covariates, 0.9), np.clip(shared, 0, 0.75)
+        shared = by_dose + (piece.by_cluster(covariates) ** 2).sum(axis=0)
+        sizes = np.diff(piece.starts, append=len(root))
+        return np.minimum(by_covariates, 0.9), np.repeat(np.clip(shared / sizes, 0, 0.75), sizes)
 
     def _squares(self, piece: Piece) -> Squares:
         root, link = np.sqrt(piece.information), self.pieces.model.link

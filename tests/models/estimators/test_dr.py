@@ -134,3 +134,11 @@ def test_the_band_does_not_vanish_where_an_interaction_is_extrapolated():
 
     model = fit(draw(5000, 0, lambda x, noise: x[0] + 0.3 * noise, outcome))
     assert model.contrast(1.5, 0)["std_error"].item() > 0.2
+
+
+def test_one_giant_cluster_does_not_narrow_the_intervals():
+    frame = draw(600, 0, mild, lambda t, x, rng: t + 2 * x[0] + rng.normal(size=len(t)))
+    frame["group"] = np.maximum(np.arange(600), 540)
+    roles = {"dose": "t", "outcome": "y", "covariates": ["x*"], "cluster": "group"}
+    clustered = DoseResponse(density="normal").fit(frame, **roles)
+    assert (clustered.curve(DOSES)["std_error"] > 0.95 * fit(frame).curve(DOSES)["std_error"]).all()
