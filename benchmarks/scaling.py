@@ -45,17 +45,18 @@ class Bench:
         self.analysis = Analysis(sample, Settings(intervals=False, density=options.density))
 
     def seconds(self, feature: str) -> float:
-        """Infinity where it ran into the limit."""
+        """Infinity where it ran into the limit, or a stage that it needs did."""
         try:
             if feature in DENSITIES:
                 return self._clock(partial(self._density, feature))
             if feature in ESTIMATORS:
                 return self._estimator(feature)
+            self._clock(lambda: self._default)
+            assessing = self._clock(partial(assess, self._default))
             if feature == "diagnostics":
-                return self._clock(partial(assess, self._default))
-            assessment = assess(self._default)
+                return assessing
             if feature == "report":
-                return self._clock(partial(fit_report, [self._default], [assessment]))
+                return self._clock(partial(fit_report, [self._default], [assess(self._default)]))
             return self._clock(partial(record_results, [self._default]))
         except OverLimit:
             return float("inf")
@@ -69,8 +70,8 @@ class Bench:
         _ = problem.gps, problem.gps_matrix
 
     def _estimator(self, name: str) -> float:
+        self._clock(lambda: (self.analysis.problem.gps, self.analysis.support))
         problem, results = self.analysis.problem, []
-        _ = problem.gps, self.analysis.support
         seconds = self._clock(lambda: results.extend(self.analysis.fit([name])))
         [result] = results
         if name == self.analysis.settings.estimators[0]:
@@ -118,7 +119,8 @@ def feature_tables(features: Sequence[str], sizes: Sequence[Size], options: argp
             bench = Bench((rows, width), options)
             for feature in features:
                 times[feature][rows] = bench.seconds(feature)
-            chosen.append("" if set(features) <= set(DENSITIES) else bench.analysis.problem.density.name)
+            problem = vars(bench.analysis).get("problem")  # if any feature has fitted it
+            chosen.append(problem.density.name if problem else "")
         print()
         print_row(
             f"seconds, {width} covariates", *(f"{rows:,} rows" for rows in counts), "worst tenfold growth"
