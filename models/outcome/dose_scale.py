@@ -21,6 +21,8 @@ class DoseScale:
         self.nodes, self.atoms = nodes, sample.atoms
         self.grid = nodes[: len(nodes) - len(self.atoms)]
         self.shares = self.hats(sample.dose).T @ sample.weights / len(sample)
+        # With few distinct doses, a function scaled at those alone could be of any size between them.
+        self._measure = self.shares + (0.2 / len(nodes) if np.mean(self.shares > 0) < 0.5 else 1e-9)
 
     def hats(self, doses: Floats) -> csr_array:
         """The matrix that interpolates from the nodes to `doses`, as a `Curve` does."""
@@ -59,12 +61,9 @@ class DoseScale:
     @cached_property
     def powers(self) -> Floats:
         """Polynomials of degree 1 to 4, orthonormal over the sample's doses."""
-        root = np.sqrt(self.shares + 1e-9)
+        root = np.sqrt(self._measure)
         raw = np.vander(self.standardise(self.nodes), 5, increasing=True)
-        padded = np.vstack(
-            [raw * root[:, None], 1e-6 * np.eye(5)]
-        )  # fewer doses than powers leave it singular
-        triangle = np.linalg.qr(padded, mode="r")
+        triangle = np.linalg.qr(raw * root[:, None], mode="r")
         return np.asarray((raw @ np.linalg.inv(triangle) * np.sign(np.diag(triangle)))[:, 1:])
 
     @cached_property
@@ -82,7 +81,7 @@ class DoseScale:
 
     def standardise(self, values: Floats) -> Floats:
         """Mean 0 and variance 1 over the sample's doses."""
-        centre, scale = centre_and_scale(values, self.shares + 1e-12)
+        centre, scale = centre_and_scale(values, self._measure)
         return np.asarray((values - centre) / scale)
 
 

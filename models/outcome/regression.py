@@ -73,19 +73,18 @@ class Regression:
     def fit(self, blocks: Iterable[Block], rounds: int = 9) -> None:
         self.blocks = list({block.key: block for block in blocks}.values())
         self.terms, self.parts = Terms.of(self.blocks, self.inputs.values, self.rows.weights)
-        regressors = self.terms.regressors(self.parts, self.inputs.dose_values)
+        scaled, root = self.terms.regressors(self.parts, self.inputs.dose_values), np.ones(len(self.rows))
         for step in range(self.link.steps):
-            root = np.sqrt(self.weights)
-            scaled = regressors * root
+            previous, root = root, np.sqrt(self.weights)
+            scaled *= root / previous
             squares = Squares.of(scaled, self.link.working_response(self.predictor, self.response) * root)
             prior = self.tuned.prior if step else self._first_prior(squares)
             self.clustering = self._clustering(scaled)
             self.tuned = tune(
                 squares, prior, self.inflation(), rounds // self.link.steps, self.link.fixes_noise
             )
-            self.predictor = self.link.step(self.predictor, self.tuned.coefficients @ regressors)
-        prior, spread = self.tuned.prior, self.tuned.root @ scaled[self.tuned.used]
-        self.leverage = np.minimum(np.einsum("ij,ij->j", spread, spread) / prior.noise, 0.95)
+            self.predictor = self.link.step(self.predictor, self.tuned.coefficients @ scaled / root)
+        prior, self.leverage = self.tuned.prior, np.minimum(self.tuned.leverages(scaled), 0.95)
         self._variances.update(zip((block.key for block in self.blocks), prior.blocks, strict=True))
         self._variances.update(zip(self._groups, prior.groups, strict=True))
 

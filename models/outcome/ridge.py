@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from doselab.models.arrays import Floats, Ints, Mask
@@ -63,6 +64,12 @@ class Tuned:
     freedom: Floats  # the degrees of freedom that each coefficient takes
     used: Mask
     root: Floats  # `inverse_root`, for the coefficients in use
+
+    def leverages(self, regressors: Floats) -> Floats:
+        """Of each row, from the weighted regressors. Short stretches of rows keep the copies in the cache."""
+        stretches = np.array_split(regressors, 1 + regressors.shape[1] // 512, axis=1)
+        spread = (dtrmm(1.0, self.root, part[self.used].T, side=1, lower=1, trans_a=1) for part in stretches)
+        return np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in spread]) / self.prior.noise
 
 
 def inverse_root(gram: Floats, variances: Floats, noise: float) -> Floats:

@@ -142,3 +142,13 @@ def test_one_giant_cluster_does_not_narrow_the_intervals():
     roles = {"dose": "t", "outcome": "y", "covariates": ["x*"], "cluster": "group"}
     clustered = DoseResponse(density="normal").fit(frame, **roles)
     assert (clustered.curve(DOSES)["std_error"] > 0.95 * fit(frame).curve(DOSES)["std_error"]).all()
+
+
+def test_errors_between_a_few_distinct_doses_stay_on_the_outcomes_scale():
+    def dose(x, noise):
+        return np.array([0, 1, 10, 100])[np.digitize(mild(x, noise), [-0.7, 0, 0.7])]
+
+    frame = draw(600, 0, dose, lambda t, x, rng: np.log1p(t) + x[0] + rng.normal(size=len(t)))
+    curve = fit(frame).curve([1, 5, 10, 50])
+    assert (abs(curve["estimate"] - np.log1p(curve["dose"])) < 3 * curve["std_error"]).all()
+    assert curve["std_error"].max() < np.ptp(frame["y"])
