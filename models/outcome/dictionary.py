@@ -11,9 +11,7 @@ from doselab.models.outcome.sources import Sources
 from doselab.models.outcome.terms import Block, Term
 
 FREE = "free"
-# Interactions with the dose are never ruled out: under poor overlap the band must allow for them.
-FLOORS = {"dose × covariate": 0.1, "dose curve × covariate": 0.05}
-ALWAYS_KEPT = (FREE, "dose", "gps", "linear", *FLOORS)
+ALWAYS_KEPT = (FREE, "dose", "gps", "linear", "dose × covariate", "dose curve × covariate")
 
 DOSE_WAVES = 40
 LINEAR, FIRST_WAVE = 1, 5  # columns of the dose table: a constant, four powers, the waves, the atoms

@@ -6,15 +6,15 @@ import numpy as np
 
 from doselab.models.arrays import Floats, effective_size
 from doselab.models.folds import cluster_starts
-from doselab.models.outcome.dictionary import ALWAYS_KEPT, FLOORS, FREE
+from doselab.models.outcome.dictionary import ALWAYS_KEPT, FREE
 from doselab.models.outcome.inputs import Inputs
 from doselab.models.outcome.links import Link
 from doselab.models.outcome.ridge import Prior, Squares, Tuned, tune
 from doselab.models.outcome.terms import Block, Terms
 
-FIRST_SHARE = 0.2  # of the unexplained variance, which a new group is first given
+FIRST_SHARE = 0.07  # of the unexplained variance, which a new group is first given
 # An interaction carries the curve into doses that its rows never had, so it needs more evidence.
-SCEPTICISM = 1.7
+SCEPTICISM = 2.2
 USEFUL_FREEDOM = 0.03
 
 
@@ -122,8 +122,7 @@ class Regression:
             self._variances.get(block.key, first) for block, first in zip(self.blocks, unseen, strict=True)
         ]
         free = np.array([block.group == FREE for block in self.blocks])
-        floors = np.array([FLOORS.get(name, 0.0) for name in names])
-        return Prior(block_of, group_of, free, np.array(blocks), groups, floors, noise)
+        return Prior(block_of, group_of, free, np.array(blocks), groups, noise)
 
     def _clustering(self, scaled: Floats) -> Floats:
         """How much clusters add to each coefficient's sampling variance."""

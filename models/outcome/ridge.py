@@ -16,7 +16,7 @@ from doselab.models.arrays import Floats, Ints, Mask
 
 FREE_VARIANCE = 1e3  # as good as unpenalised, for an outcome of unit scale
 TAIL = 2.5  # degrees of freedom of a block's variance around its group's
-BENEFIT_OF_DOUBT = 0.1  # degrees of freedom credited to every group, so that weak effects are not ruled out
+BENEFIT_OF_DOUBT = 0.02  # degrees of freedom credited to every group, so that weak effects are not ruled out
 NEGLIGIBLE = 1e-3  # a coefficient that could take fewer degrees of freedom than this is left out
 MIN_NOISE = 1e-8
 
@@ -49,7 +49,6 @@ class Prior:
     free: Mask  # blocks that are not shrunk
     blocks: Floats  # variances
     groups: Floats
-    floors: Floats  # the least variance of each group, in units of noise / rows
     noise: float
 
     @property
@@ -118,8 +117,6 @@ def _update(squares: Squares, tuned: Tuned, inflation: Floats, fixed_noise: bool
     )
     # Dividing by the curvature, not by `expected` as MacKay does, lets an empty group fade in a few rounds.
     change = 1 + (found + BENEFIT_OF_DOUBT - expected) / (0.8 * curvature + 0.2 * expected + BENEFIT_OF_DOUBT)
-    groups = np.clip(
-        prior.groups * np.clip(change, 0.3, 5), prior.floors * noise / squares.rows, FREE_VARIANCE
-    )
+    groups = np.minimum(prior.groups * np.clip(change, 0.3, 5), FREE_VARIANCE)
     blocks = np.minimum((TAIL * groups[prior.group_of] + size) / (TAIL + spent), FREE_VARIANCE)
     return replace(prior, blocks=blocks, groups=groups, noise=noise)

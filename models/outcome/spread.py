@@ -36,7 +36,7 @@ class Spread:
         )
         groups = np.repeat([0, 1, 2], [1, SHARED_INPUTS, len(lines)])
         start = np.full(groups[-1] + 1, 0.02)
-        prior = Prior(np.arange(count), groups, groups == 0, start[groups], start, 0 * start, 0.6)
+        prior = Prior(np.arange(count), groups, groups == 0, start[groups], start, 0.6)
         for _ in range(4):
             log_size = np.clip(spread.coefficients @ inputs, -WIDEST, WIDEST)
             working = log_size + np.minimum(size * np.exp(-log_size), 8) - 1

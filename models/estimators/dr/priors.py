@@ -16,8 +16,7 @@ from doselab.models.outcome.dose_scale import DoseScale
 LEVEL_SD = 30.0
 JUMP_CHANCE = 0.4
 # Prior weights, which need not sum to one.
-FLAT, LINE, POLYNOMIAL, SMOOTH, ROUGH = 0.5, 1.5, 1.0, 1.0, 0.3
-LOCAL = 1.0
+FLAT, LINE, POLYNOMIAL, SMOOTH, ROUGH = 1.0, 4.0, 0.6, 0.6, 0.15
 
 
 class Family(NamedTuple):
@@ -31,8 +30,8 @@ def families(scale: DoseScale, amplitudes: Floats) -> Iterator[Family]:
     level, jumps = np.full((len(scale.nodes), 1), LEVEL_SD), scale.jumps * amplitudes[-1]
     for factor, weight, cautious_weight, odds in _smooth_families(scale, amplitudes):
         if scale.atoms:
-            yield Family(np.hstack([level, factor]), weight * (1 - JUMP_CHANCE), 0.0, odds * LOCAL)
-        yield Family(np.hstack([level, jumps, factor]), weight * JUMP_CHANCE, cautious_weight, odds * LOCAL)
+            yield Family(np.hstack([level, factor]), weight * (1 - JUMP_CHANCE), 0.0, odds)
+        yield Family(np.hstack([level, jumps, factor]), weight * JUMP_CHANCE, cautious_weight, odds)
 
 
 def _smooth_families(scale: DoseScale, amplitudes: Floats) -> Iterator[Family]:

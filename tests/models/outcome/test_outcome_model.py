@@ -12,7 +12,7 @@ def test_one_block_matches_scikit_learns_evidence_ridge(monkeypatch):
     x = rng.normal(size=(200, 60))
     y = x @ rng.normal(size=60) * 0.1 + rng.normal(size=200)
     one = np.ones(1)
-    prior = ridge.Prior(np.zeros(60, int), np.zeros(1, int), one < 0, one, one, 0 * one, 1.0)
+    prior = ridge.Prior(np.zeros(60, int), np.zeros(1, int), one < 0, one, one, 1.0)
     tuned = ridge.tune(ridge.Squares.of(x.T, y), prior, np.ones(60), 300)
     expected = BayesianRidge(fit_intercept=False, tol=1e-12).fit(x, y)
     np.testing.assert_allclose(tuned.coefficients, expected.coef_, atol=1e-4)
