@@ -122,7 +122,7 @@ def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
         overlap=support.overlap,
         shares=support.shares,
         point_critical=point,
-        band_critical=band,
+        band_critical=band * fit.band_margin,
         step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
         limits=limits,
     )

@@ -23,6 +23,7 @@ class Fit:
     state: Any = None  # whatever else `refit` needs
     covariance: Floats | None = None  # None leaves the intervals to resampling
     degrees_of_freedom: float | None = None  # of that covariance
+    band_margin: float = 1.0  # widens the band beyond what that covariance asks
     balancing_weights: Floats | None = None  # per row, when the estimator reweights them
 
 

@@ -14,6 +14,8 @@ from doselab.models.folds import splits
 from doselab.models.outcome import fit_outcome
 from doselab.models.problem import Problem
 
+# The covariance spreads bias over all doses, but a band fails at the one dose where it is worst.
+BAND_MARGIN = 1.15
 DENSITY_ROWS = 100_000  # the most that a fold's density is fitted on
 
 
@@ -36,6 +38,7 @@ class DoublyRobust(Estimator):
             predict=model.predict,
             covariance=with_allowances(result.covariance, result.values, model, problem),
             degrees_of_freedom=result.degrees_of_freedom,
+            band_margin=BAND_MARGIN,
             balancing_weights=balancing,
             tuned={
                 "link": model.link.name,

@@ -17,6 +17,8 @@ LEVEL_SD = 30.0
 JUMP_CHANCE = 0.4
 # Prior weights, which need not sum to one.
 FLAT, LINE, POLYNOMIAL, SMOOTH, ROUGH = 1.0, 4.0, 0.6, 0.6, 0.15
+# The cautious fit expects fine detail: a kink or step too weak to be found must still widen the intervals.
+CAUTIOUS_ROUGH, CAUTIOUS_LOCAL_ODDS = 3.0, 20.0
 
 
 class Family(NamedTuple):
@@ -54,7 +56,9 @@ def _smooth_families(scale: DoseScale, amplitudes: Floats) -> Iterator[Family]:
             if axis != "dose" and amplitude > amplitudes[1]:  # a curve that levels off in the tails
                 yield Family(process * amplitude, SMOOTH * weight, 0.0)
         for process in rough:
-            yield Family(np.hstack([line, process * amplitude]), ROUGH * share / 2, ROUGH * share / 2)
+            yield Family(
+                np.hstack([line, process * amplitude]), ROUGH * share / 2, CAUTIOUS_ROUGH * share / 2
+            )
 
 
 def _process(scale: DoseScale, axis: Floats, length: float, matern: bool = False) -> Floats:

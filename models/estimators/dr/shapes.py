@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from doselab.models.arrays import Floats
-from doselab.models.estimators.dr.priors import families, local_features
+from doselab.models.estimators.dr.priors import CAUTIOUS_LOCAL_ODDS, families, local_features
 from doselab.models.outcome.dose_scale import DoseScale
 
 NEGLIGIBLE_WEIGHT = 1e-6
@@ -47,7 +47,7 @@ def average_shapes(scale: DoseScale, precision: Floats, score: Floats) -> tuple[
             components.append(
                 _with_feature(components[-1], features, pulled, score, chances, amplitudes[1::2])
             )
-            weights.append(weights[-1] * family.local_odds)
+            weights.append(weights[-1] * family.local_odds * np.array([1, CAUTIOUS_LOCAL_ODDS]))
     with np.errstate(divide="ignore"):
         best, cautious = softmax([c.log_evidence for c in components] + np.log(weights).T, axis=1)
     return _mix(components, best), _mix(components, cautious)
