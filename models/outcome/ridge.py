@@ -68,7 +68,7 @@ class Tuned:
         """Of each row, from the weighted regressors. Short stretches of rows keep the copies in the cache."""
         stretches = np.array_split(regressors, 1 + regressors.shape[1] // 512, axis=1)
         spread = (dtrmm(1.0, self.root, part[self.used].T, side=1, lower=1, trans_a=1) for part in stretches)
-        return np.concatenate([np.einsum("ij,ij->i", rows, rows) for rows in spread]) / self.prior.noise
+        return np.concatenate([np.einsum("ij,ij->i", rows, rows) / self.prior.noise for rows in spread])
 
 
 def inverse_root(gram: Floats, variances: Floats, noise: float) -> Floats:
