@@ -78,7 +78,8 @@ def test_an_install_runs_the_demo_and_the_papers_configs(source, repository, hom
     config = yaml.safe_load((ROOT / "configs/urban_niebler.yaml").read_text())
     columns = [config["dose"], config["outcome"], *config["covariates"]]
     values = np.random.default_rng(0).gamma(2, size=(11_500, len(columns)))
-    pd.DataFrame(values, columns=columns).to_csv(home / "ads.csv", index=False)
+    table = pd.DataFrame(values, columns=columns)
+    table.assign(Rural=table["Rural"] > 2).to_csv(home / "ads.csv", index=False)
     quick = ["--no-intervals", "--estimator", "linear", "--option", "kde.restarts=2"]
     run("env/bin/doselab", "fit", "ads.csv", "--config", "urban_niebler", *quick, "--out", "ads", cwd=home)
     assert pd.read_csv(home / "ads/curve.csv")["estimate"].median() == pytest.approx(2, abs=0.2)

@@ -30,7 +30,8 @@ def test_a_result_outlives_its_server_and_is_uploaded_once(table, tmp_path):
     with host.server(*proxied) as server:
         user = Terminal(tmp_path, {"MLFLOW_TRACKING_URI": server.url})
         fit = user.start("doselab", "fit", table, *QUICK, "--experiment", "lost")
-        [begun] = wait_for(lambda: runs_of(server.client(), "lost"), fit)
+        # The parameters are the last thing sent before the fit starts.
+        [begun] = wait_for(lambda: [run for run in runs_of(server.client(), "lost") if run.data.params], fit)
         fit.send_signal(signal.SIGSTOP)  # holds the fit while its server goes
     fit.send_signal(signal.SIGCONT)
     assert "doselab upload" in finish(fit, status=1)
