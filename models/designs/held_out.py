@@ -1,4 +1,4 @@
-"""Designs for a last check of an estimator. Neither read nor run them while developing one."""
+"""Designs for a last check of an estimator, written apart from its development."""
 
 from functools import cache
 
