@@ -4,6 +4,7 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from doselab.models.arrays import Floats, Ints
 from doselab.models.folds import cluster_chunks
@@ -23,7 +24,9 @@ def fit_outcome(
 ) -> OutcomeModel:
     """A model that is not `flexible` is linear in the covariates."""
     inputs = Inputs(sample, DoseScale(make_nodes(sample) if nodes is None else nodes, sample), seed)
-    regression, spread = flexible_rounds(inputs) if flexible else linear_rounds(inputs)
+    # NumPy and SciPy each keep a pool of threads, and the two fight over the many small solves.
+    with threadpool_limits(1, "blas"):
+        regression, spread = flexible_rounds(inputs) if flexible else linear_rounds(inputs)
     tuned, precision = regression.tuned, regression.precision
     if len(sample) > len(inputs.rows):
         tuned, precision = _on_all_rows(regression, spread)
