@@ -16,10 +16,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from doselab.configs.schema import load_config
-from doselab.models.curve import Curve
-from doselab.models.plots import COLOURS, GREY, png
-from doselab.models.wording import stretches
-from doselab.tracking.queries import find_fits, load_curve
+from doselab.models.estimands.curve import Curve
+from doselab.pipelines.report.plots import COLOURS, GREY, png
+from doselab.pipelines.report.wording import stretches
+from doselab.tracking.runs.queries import find_fits, load_curve
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 STUDIES = ("urban_niebler", "urban_niebler_clustered")

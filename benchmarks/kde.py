@@ -22,7 +22,7 @@ import numpy as np
 from doselab import ConditionalKDE
 from doselab.configs.schema import load_config
 from doselab.models.arrays import Floats
-from doselab.pipelines.datasets import urban_niebler
+from doselab.pipelines.tables.datasets import urban_niebler
 
 COVARIATES = 10
 TEST_ROWS = 5000

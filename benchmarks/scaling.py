@@ -13,15 +13,15 @@ from time import perf_counter, process_time
 from benchmarks.doors import DOORS, through
 from benchmarks.spending import ROLES, spending
 from doselab.models.analysis import Analysis, Result
+from doselab.models.data.validation import validate
 from doselab.models.densities import DENSITIES
-from doselab.models.diagnostics import assess
 from doselab.models.estimators import ESTIMATORS
-from doselab.models.inference import resampled_covariances
-from doselab.models.parallel import Workers
+from doselab.models.inference.resampling import resampled_covariances
+from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings
-from doselab.models.validation import validate
-from doselab.pipelines.fit import record_results
-from doselab.pipelines.report import fit_report
+from doselab.pipelines.fit.job import record_results
+from doselab.pipelines.report.concerns import assess
+from doselab.pipelines.report.fit import fit_report
 
 FEATURES = (*DENSITIES, *ESTIMATORS, "diagnostics", "report", "logging")
 ROWS = (500, 10_000, 100_000, 1_000_000)

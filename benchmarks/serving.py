@@ -20,7 +20,7 @@ import requests
 
 from benchmarks.background import free_port, running
 from doselab import DoseResponse
-from doselab.tracking.served_model import save_model
+from doselab.tracking.registry.served_model import save_model
 
 REQUESTS = {1: 600, 1000: 150}  # by rows
 TRIVIAL = """

@@ -33,12 +33,12 @@ class Cost:
 def run_here(folder: str, config: str | None, flags: dict[str, Any], jobs: int) -> Cost:
     os.environ |= {"MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db", "XDG_CACHE_HOME": folder}
     os.chdir(folder)
-    from doselab.models.parallel import Workers
-    from doselab.models.progress import listening
+    from doselab.models.runtime.progress import listening
+    from doselab.models.runtime.workers import Workers
     from doselab.pipelines.simulate.config import make_study_config
     from doselab.pipelines.simulate.run import run_study
     from doselab.pipelines.simulate.study import prepare
-    from doselab.tracking.store import connect
+    from doselab.tracking.store.connection import connect
 
     cost = Cost()
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from doselab.dose_response import DoseResponse, diagnose, record
-    from doselab.models.curve import Curve
     from doselab.models.densities.kde import ConditionalKDE
     from doselab.models.errors import DoselabError, InputError
+    from doselab.models.estimands.curve import Curve
     from doselab.pipelines.tables import read_table
 
 __version__ = "0.1.0"

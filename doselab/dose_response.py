@@ -12,14 +12,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.curve import Columns
+from doselab.models.data.validation import validate, validate_population
 from doselab.models.densities.custom import DensityModel, as_density
 from doselab.models.errors import DoselabError, InputError
-from doselab.models.parallel import Workers
-from doselab.models.progress import stage
+from doselab.models.estimands.curve import Columns
+from doselab.models.runtime.progress import stage
+from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings
-from doselab.models.validation import validate, validate_population
-from doselab.pipelines.terminal import printable, show_progress
+from doselab.pipelines.report.terminal import printable, show_progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -128,13 +128,14 @@ class DoseResponse:
 
     def plot(self, axes: Any = None) -> "Figure":
         """The curve, its band and the dose distribution."""
-        figure: Figure = self.result.curve.plot(axes)
-        return figure
+        from doselab.pipelines.report.plots import plot_curve
+
+        return plot_curve(self.result.curve, axes)
 
     def for_population(self, frame: pd.DataFrame) -> Self:
         """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own."""
         analysis = self.result.analysis
-        if not self.result.estimator.uses_population:
+        if self.result.estimator.adjusts_by != "model":
             raise InputError(f"{self.result.name!r} has no outcome model to carry to other rows. Use 'dr'.")
         other = copy(self)
         with show_progress():
@@ -146,21 +147,21 @@ class DoseResponse:
 
     def diagnostics(self) -> "Assessment":
         """Balance, overlap, calibration, out-of-fold scores, and the concerns that they raise."""
-        from doselab.models.diagnostics import assess
+        from doselab.pipelines.report.concerns import assess
 
         with show_progress():
             return assess(self._own_result("Diagnostics"))
 
     def sensitivity(self, dose: float, baseline: float) -> "Sensitivity":
         """How strong an unmeasured confounder would have to be to erase this contrast."""
-        from doselab.models.diagnostics import sensitivity
+        from doselab.pipelines.report.sensitivity import stated_sensitivity
 
         with show_progress():
-            return sensitivity(self._own_result("Sensitivities"), dose, baseline)
+            return stated_sensitivity(self._own_result("Sensitivities"), dose, baseline)
 
     def report(self) -> str:
         """The HTML of a report that stands alone."""
-        from doselab.pipelines.report import fit_report
+        from doselab.pipelines.report.fit import fit_report
 
         return fit_report([self._own_result("Reports")], [self.diagnostics()])
 
@@ -193,7 +194,7 @@ def record(model: DoseResponse, *, experiment: str | None = None, data: str | No
 
     `data` is the table's path, where it has one, so that the run's config.yaml can read it again.
     """
-    from doselab.pipelines.fit import record_results
+    from doselab.pipelines.fit.job import record_results
 
     [run_id] = record_results([model._own_result("Runs")], experiment=experiment, data_name=data)
     return run_id
@@ -211,7 +212,7 @@ def diagnose(
     seed: int = 0,
 ) -> "Assessment":
     """Balance, overlap and calibration at the design stage, before any outcome is seen."""
-    from doselab.models.diagnostics import assess_design
+    from doselab.pipelines.report.concerns import assess_design
 
     roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
     model = DoseResponse(density=density, seed=seed)

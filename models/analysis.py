@@ -9,19 +9,20 @@ from time import perf_counter
 import numpy as np
 
 from doselab.models.arrays import child_seed
-from doselab.models.curve import Curve
+from doselab.models.data.nodes import make_nodes, with_atoms
+from doselab.models.data.sample import Sample
+from doselab.models.data.trimming import trimmed
 from doselab.models.densities.base import Density
 from doselab.models.errors import InputError
+from doselab.models.estimands.curve import Curve
 from doselab.models.estimators.base import Estimator, Fit
-from doselab.models.inference import make_curve, resampled_covariances
-from doselab.models.nodes import make_nodes, with_atoms
-from doselab.models.parallel import Workers
-from doselab.models.problem import Problem
-from doselab.models.progress import stage
-from doselab.models.sample import Sample
+from doselab.models.estimators.problem import Problem
+from doselab.models.inference.bands import make_curve
+from doselab.models.inference.resampling import resampled_covariances
+from doselab.models.inference.support import Support, measure_support
+from doselab.models.runtime.progress import stage
+from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings, Split
-from doselab.models.support import Support, measure_support
-from doselab.models.trimming import trimmed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

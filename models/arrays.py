@@ -9,12 +9,12 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
-BLOCK_CELLS = 100_000  # small enough to stay in the cache
+BLOCK_ENTRIES = 100_000  # small enough to stay in the cache
 
 
 def row_blocks(rows: int, width: int) -> list[slice]:
     """Working through these in turn spares a large table its temporary copies."""
-    step = max(BLOCK_CELLS // max(width, 1), 256)
+    step = max(BLOCK_ENTRIES // max(width, 1), 256)
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from doselab.models.data.trimming import Trim
 from doselab.models.densities import DENSITIES
 from doselab.models.densities.base import Density
 from doselab.models.errors import InputError, unknown
 from doselab.models.estimators import ESTIMATORS
 from doselab.models.estimators.base import Estimator
 from doselab.models.options import Options, build
-from doselab.models.trimming import Trim
 
 
 class Split(Options):

@@ -12,13 +12,13 @@ import pandas as pd
 from doselab.models.diagnostics import Concern
 from doselab.models.diagnostics.ranking import Standing
 from doselab.models.errors import DoselabError, InputError
-from doselab.models.progress import stage
-from doselab.pipelines.exports import prepare_folder, write_csv, writing_in
+from doselab.models.runtime.progress import stage
 from doselab.pipelines.report.comparison import Section, comparison_report, verdict
+from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
+from doselab.pipelines.report.terminal import print_table, printable, show_progress
 from doselab.pipelines.standings import rank_runs
-from doselab.pipelines.terminal import print_table, printable, show_progress
-from doselab.tracking.queries import FitRun, find_fits, load_curve
-from doselab.tracking.runs import launched_run_id, tracked_run
+from doselab.tracking.runs.lifecycle import launched_run_id, tracked_run
+from doselab.tracking.runs.queries import FitRun, find_fits, load_curve
 
 OUT_FILES = ("comparison.csv", "report.html")
 SHOWN_GROUPS = 6

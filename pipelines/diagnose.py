@@ -6,12 +6,13 @@ import pandas as pd
 
 from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis
-from doselab.models.diagnostics import Assessment, assess_design
+from doselab.models.diagnostics import Assessment
 from doselab.models.diagnostics.balance import worst_first
-from doselab.pipelines.exports import prepare_folder, write_csv, writing_in
-from doselab.pipelines.fit_config import describe_source, input_files, read_sample
-from doselab.pipelines.report import design_report
-from doselab.pipelines.terminal import print_table, printable, show_progress
+from doselab.pipelines.fit.config import describe_source, input_files, read_sample
+from doselab.pipelines.report.concerns import assess_design
+from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
+from doselab.pipelines.report.fit import design_report
+from doselab.pipelines.report.terminal import print_table, printable, show_progress
 
 OUT_FILES = ("report.html", "balance.csv", "overlap.csv", "calibration.csv", "weights.csv")
 PRINTED_COVARIATES = 15

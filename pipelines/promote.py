@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.models.errors import DoselabError, InputError
 from doselab.pipelines.standings import objections_to, rank_runs
-from doselab.tracking import registry
-from doselab.tracking.queries import FitRun, find_fits
-from doselab.tracking.registry import Version
+from doselab.tracking.registry import versions
+from doselab.tracking.registry.versions import Version
+from doselab.tracking.runs.queries import FitRun, find_fits
 
 
 class Refused(DoselabError):
@@ -31,9 +31,9 @@ class _Checks:
 
 def register(name: str, run_ids: Sequence[str]) -> Version:
     """Make the best-ranked of these runs a version of `name`. No alias moves."""
-    registry.check_model_name(name)
+    versions.check_model_name(name)
     fit = _best(find_fits(run_ids=run_ids))
-    return registry.add_version(name, fit)
+    return versions.add_version(name, fit)
 
 
 def promote(
@@ -48,8 +48,8 @@ def promote(
     force: bool = False,
 ) -> Promotion:
     """Give `alias` to the best of the runs named, else to version `number`, else to the latest version."""
-    registry.check_model_name(name)
-    registry.check_alias(alias)
+    versions.check_model_name(name)
+    versions.check_alias(alias)
     reason = (reason or "").strip()
     if force and not reason:
         raise InputError("--force needs a --reason, which is recorded on the version.")
@@ -59,11 +59,11 @@ def promote(
     if run_ids or experiment or filter:
         fits = find_fits(experiment=experiment, filter=filter, run_ids=run_ids)
         fit = _best(fits)
-        version = registry.version_of(name, fit)
+        version = versions.version_of(name, fit)
     else:
-        version = registry.get_version(name, number)
+        version = versions.get_version(name, number)
         fits = [fit := _fit_of(version)]
-    holder = registry.holder(name, alias)
+    holder = versions.holder(name, alias)
     if holder and holder.run_id == fit.id:
         return Promotion(holder, holder, holder.reason(alias))
 
@@ -78,28 +78,28 @@ def promote(
     forced = [f"Forced despite: {' '.join(checks.objections)}"] if checks.objections else []
     stated = [reason if reason[-1] in ".!?" else f"{reason}."] if reason else []
     record = " ".join(stated + forced + checks.doubts + checks.findings)
-    version = version or registry.add_version(name, fit)
+    version = version or versions.add_version(name, fit)
     earlier = [*holder.predecessors(alias), holder.number] if holder else []
-    registry.move_alias(version, alias, reason=record, predecessors=earlier)
+    versions.move_alias(version, alias, reason=record, predecessors=earlier)
     if holder:
-        registry.note(holder, alias, f"Replaced by version {version.number}.")
+        versions.note(holder, alias, f"Replaced by version {version.number}.")
     return Promotion(version, holder, record)
 
 
 def roll_back(name: str, *, alias: str = "champion", reason: str | None = None) -> Promotion:
     """Return `alias` to the version that held it before. Each call goes one promotion further back."""
-    registry.check_model_name(name)
-    registry.check_alias(alias)
-    if (holder := registry.holder(name, alias)) is None:
-        registry.require_model(name)
+    versions.check_model_name(name)
+    versions.check_alias(alias)
+    if (holder := versions.holder(name, alias)) is None:
+        versions.require_model(name)
         raise InputError(f"No version of {name!r} has the alias {alias!r}.")
     earlier = holder.predecessors(alias)
     while earlier:
-        version = registry.find_version(name, earlier.pop())  # None once deleted
+        version = versions.find_version(name, earlier.pop())  # None once deleted
         if version and version.number != holder.number:
             record = f"Rolled back from version {holder.number} to {version.number}. {reason or ''}".strip()
-            registry.move_alias(version, alias, reason=record, predecessors=earlier)
-            registry.note(holder, alias, record, rolled_back="true")
+            versions.move_alias(version, alias, reason=record, predecessors=earlier)
+            versions.note(holder, alias, record, rolled_back="true")
             return Promotion(version, holder, record)
     raise InputError(f"No earlier version of {name!r} held @{alias}, so version {holder.number} keeps it.")
 
@@ -136,9 +136,9 @@ def _check_diagnostics(fit: FitRun, checks: _Checks) -> None:
 
 def _check_against(holder: Version, fit: FitRun, checks: _Checks) -> None:
     title = f"version {holder.number}"
-    if holder.question not in (None, registry.question(fit)):
+    if holder.question not in (None, versions.question(fit)):
         checks.objections.append(
-            f"It estimates {registry.question(fit)}, but {title} estimates {holder.question}."
+            f"It estimates {versions.question(fit)}, but {title} estimates {holder.question}."
         )
         return
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
-from doselab.tracking.queries import FitRun
+from doselab.tracking.runs.queries import FitRun
 
 
 def rank_runs(runs: Iterable[FitRun]) -> list[Standing]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from doselab.models.errors import DoselabError
-from doselab.models.progress import stage
-from doselab.pipelines.terminal import printable, show_progress, tell
-from doselab.tracking.spool import Bundle, pending_folders
-from doselab.tracking.store import connect, store_address
+from doselab.models.runtime.progress import stage
+from doselab.pipelines.report.terminal import printable, show_progress, tell
+from doselab.tracking.runs.pending import Bundle, pending_folders
+from doselab.tracking.store.connection import connect, store_address
 
 
 def upload_kept(folders: Sequence[Path]) -> None:

@@ -88,7 +88,7 @@ def test_a_fit_writes_no_file_and_leaves_the_frame_alone(confounded, tmp_path, m
 
 
 def test_record_makes_a_run_with_the_same_curve(model, store):
-    from doselab.tracking.queries import load_curve
+    from doselab.tracking.runs.queries import load_curve
 
     pd.testing.assert_frame_equal(pd.DataFrame(load_curve(doselab.record(model)).curve()), model.curve())
 

@@ -73,8 +73,8 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _report(error: BaseException) -> int:
-    from doselab.pipelines.terminal import tell
-    from doselab.tracking.redaction import redact_message
+    from doselab.pipelines.report.terminal import tell
+    from doselab.tracking.store.redaction import redact_message
 
     notes = getattr(error, "__notes__", [])
     if isinstance(error, KeyboardInterrupt):
@@ -85,8 +85,8 @@ def _report(error: BaseException) -> int:
         lines, status = ["".join(format_exception(error)).rstrip()], 1
     tell(redact_message("\n".join(lines)))
     if os.environ.get("MLFLOW_RUN_ID"):
-        from doselab.models.validation.cells import without_cells
-        from doselab.tracking.runs import end_launched_run
+        from doselab.models.data.validation.cells import without_cells
+        from doselab.tracking.runs.lifecycle import end_launched_run
 
         end_launched_run(InputError(without_cells(str(error))) if isinstance(error, InputError) else error)
     return status

@@ -13,9 +13,9 @@ def data(
     file: Annotated[Path | None, Argument(help="Where to write it (default: NAME.csv).")] = None,
 ) -> None:
     """Save one of the example tables as a CSV file."""
-    from doselab.pipelines.datasets import DATASETS
-    from doselab.pipelines.exports import prepare_folder, write_csv
-    from doselab.pipelines.terminal import printable, show_progress
+    from doselab.pipelines.report.exports import prepare_folder, write_csv
+    from doselab.pipelines.report.terminal import printable, show_progress
+    from doselab.pipelines.tables.datasets import DATASETS
 
     if name not in DATASETS:
         raise unknown("table", name, DATASETS)

@@ -28,7 +28,7 @@ def diagnose(
     """Check balance, overlap and weights before looking at any outcome."""
     from doselab.configs.schema import override
     from doselab.pipelines.diagnose import run_diagnose
-    from doselab.pipelines.fit_config import make_config
+    from doselab.pipelines.fit.config import make_config
 
     flags: dict[str, Any] = {
         "data": data,

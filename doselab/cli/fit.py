@@ -63,9 +63,9 @@ def fit(
 ) -> None:
     """Estimate dose-response curves from a table, as MLflow runs."""
     from doselab.configs.schema import override
-    from doselab.models.parallel import Workers
-    from doselab.pipelines.fit_config import make_config
-    from doselab.tracking.garbage import collector_paused
+    from doselab.models.runtime.workers import Workers
+    from doselab.pipelines.fit.config import make_config
+    from doselab.tracking.store.garbage import collector_paused
 
     flags: dict[str, Any] = {
         "data": data,
@@ -96,7 +96,7 @@ def fit(
     )
 
     with collector_paused():  # after the checks above, since it brings in MLflow
-        from doselab.pipelines.fit import run_fit
+        from doselab.pipelines.fit.job import run_fit
 
     folder = Path(out).expanduser() if out else None
     run_fit(resolved, workers=Workers(jobs, scheduler or None), out=folder, register=register or None)

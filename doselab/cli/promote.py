@@ -27,7 +27,7 @@ def promote(
 ) -> None:
     """Move an alias to a fit that passes its diagnostics and is no worse than the alias's holder."""
     from doselab.pipelines import promote as pipeline
-    from doselab.pipelines.terminal import printable, tell
+    from doselab.pipelines.report.terminal import printable, tell
 
     # An MLproject entry point passes an empty string for each parameter that was left out.
     run_ids = ",".join(run or ()).replace(",", " ").split()

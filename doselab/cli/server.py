@@ -33,9 +33,9 @@ def server(
     workers: Annotated[int, Option(min=1, help="Server processes.")] = 1,
 ) -> None:
     """Start MLflow's tracking server, and print a link to the runs."""
-    from doselab.pipelines.terminal import tell
-    from doselab.tracking.server import choose_store, serve
-    from doselab.tracking.server_settings import ServerSettings
+    from doselab.pipelines.report.terminal import tell
+    from doselab.tracking.server.launch import choose_store, serve
+    from doselab.tracking.server.settings import ServerSettings
 
     settings = ServerSettings(
         store=choose_store(store),

@@ -54,7 +54,7 @@ def simulate(
 ) -> None:
     """Score estimators on designs whose curve is known. The same command resumes a study."""
     from doselab.configs.schema import override
-    from doselab.models.parallel import Workers
+    from doselab.models.runtime.workers import Workers
     from doselab.pipelines.simulate.config import make_study_config
 
     table = {"source": data, "dose": dose, "outcome": outcome, "weights": weights, "cluster": cluster}

@@ -3,12 +3,12 @@
 import numpy as np
 
 from doselab.models.arrays import Floats, child_seed
+from doselab.models.data.folds import assign_folds, splits
+from doselab.models.data.sample import Sample
 from doselab.models.densities import DENSITIES
 from doselab.models.densities.base import Density, FittedDensity
 from doselab.models.errors import InputError
-from doselab.models.folds import assign_folds, splits
 from doselab.models.options import build
-from doselab.models.sample import Sample
 
 CHOICE_ROWS = 10_000
 LOWEST_LOG_LIKELIHOOD = -12.0  # so that one outlying row does not decide between families

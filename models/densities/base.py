@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.options import Options
-from doselab.models.sample import Sample
-from doselab.models.tuning import Search
+from doselab.models.runtime.tuning import Search
 
 MARGINAL_ROWS = 5_000
 

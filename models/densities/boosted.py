@@ -8,6 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
 
 from doselab.models.arrays import Floats, centre_and_scale, child_seed, effective_size, weighted_quantile
+from doselab.models.data.folds import assign_folds
+from doselab.models.data.sample import Sample
 from doselab.models.densities.base import Density
 from doselab.models.densities.hurdle import (
     Logistic,
@@ -19,9 +21,7 @@ from doselab.models.densities.hurdle import (
 )
 from doselab.models.densities.normal import origin
 from doselab.models.densities.predictors import Predictors
-from doselab.models.folds import assign_folds
-from doselab.models.sample import Sample
-from doselab.models.trees import Trees, cross_fit
+from doselab.models.learners.trees import Trees, cross_fit
 
 TUNING_ROWS = 10_000
 FITTING_ROWS = 50_000

@@ -9,9 +9,9 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.densities.base import Density, FittedDensity
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 PairDensity = Callable[[Floats, Floats], Floats]
 

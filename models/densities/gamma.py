@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import digamma, gammainc, gammaln
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.densities.hurdle import FLOOR, Parametric, ParametricPart
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.normal import above_origin, least_squares_start, origin
 from doselab.models.densities.predictors import Predictors
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 MIN_RELATIVE_SPREAD = 0.01  # below it the gamma is all but normal, and its shape too large to compute with
 

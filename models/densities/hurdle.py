@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import expit
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.densities.base import Density, FittedDensity
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.predictors import Predictors
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 FLOOR = 1e-100  # no GPS is zero, and its square still fits in a float
 MIN_SMOOTH_ROWS = 5

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from doselab.models.arrays import Floats, centre_and_scale
+from doselab.models.data.sample import Sample
 from doselab.models.densities.hurdle import Parametric, ParametricPart
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.predictors import Predictors
 from doselab.models.densities.regressors import Regressors
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 MIN_SIGMA = 1e-3  # in standard deviations of the dose

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from doselab.models.arrays import Floats, Ints, centre_and_scale, row_blocks
+from doselab.models.data.sample import Encoding, Sample
 from doselab.models.densities.regressors import Regressors
-from doselab.models.sample import Encoding, Sample
 
 # With this many clusters for each coefficient, plain maximum likelihood needs no help.
 CLUSTERS_PER_COEFFICIENT = 20

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from doselab.models.arrays import Floats, centre_and_scale
+from doselab.models.data.sample import Sample
 from doselab.models.densities.base import Density, FittedDensity
 from doselab.models.densities.hurdle import FLOOR, boundaries, smooth_rows
 from doselab.models.densities.likelihood import maximise
@@ -15,7 +16,6 @@ from doselab.models.densities.normal import (
 )
 from doselab.models.densities.predictors import Predictors
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 
 class Tobit(Density):

@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.special import expit
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.designs.laws import Law, Rounded
 from doselab.models.designs.mechanism import Mechanism, Rows, equicorrelated_normals, over_normal
-from doselab.models.sample import Sample
 
 
 class Binary(Mechanism):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.options import Options
-from doselab.models.sample import Sample
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from pydantic import Field
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.designs.base import Design, Draw
 from doselab.models.designs.laws import Law
-from doselab.models.sample import Sample
 
 Rows = Annotated[int, Field(ge=20)]
 SCORED_DOSES = 25

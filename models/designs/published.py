@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.special import expit, ndtr
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.designs.laws import Law, Squashed
 from doselab.models.designs.mechanism import Mechanism, Rows, equicorrelated_normals
-from doselab.models.sample import Sample
 
 
 class HiranoImbens(Mechanism):

@@ -9,14 +9,14 @@ from pydantic import Field, InstanceOf, PrivateAttr
 from scipy.special import expit, logit
 
 from doselab.models.arrays import Floats, weighted_sd
+from doselab.models.data.folds import assign_folds, splits
+from doselab.models.data.sample import Sample
 from doselab.models.designs.base import Design, Draw
 from doselab.models.diagnostics.additive import covariate_terms, dose_terms
-from doselab.models.diagnostics.once import once
 from doselab.models.diagnostics.scorer import scored_doses
 from doselab.models.errors import InputError
-from doselab.models.folds import assign_folds, splits
-from doselab.models.progress import stage
-from doselab.models.sample import Sample
+from doselab.models.runtime.caching import weak_cache
+from doselab.models.runtime.progress import stage
 
 TRAINING_ROWS = 20_000
 RISK_LIMITS = (0.001, 0.999)
@@ -88,7 +88,7 @@ class Rehearsal(Design):
         return Draw(sample=fresh(), test=fresh(), doses=doses, truth=truth)
 
 
-@once
+@weak_cache
 def _fit_background(sample: Sample) -> _Background:
     """Ridge regression and then shallow trees, on five folds. It is no estimator's own model."""
     from lightgbm import LGBMRegressor

@@ -10,10 +10,10 @@ from pydantic import Field
 from scipy import stats
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.designs.base import Draw
 from doselab.models.designs.laws import Censored, Law
 from doselab.models.designs.mechanism import Mechanism, Rows
-from doselab.models.sample import Sample
 
 COVARIATES = 20
 PAPER_STEP = 0.05

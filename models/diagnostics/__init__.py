@@ -1,7 +1,7 @@
 """Whether a curve can be believed: balance, overlap, calibration, ranking and sensitivity."""
 
 from doselab.models.diagnostics.assessment import Assessment, Concern
-from doselab.models.diagnostics.checks import assess, assess_design, curve_risk
+from doselab.models.diagnostics.checks import curve_risk
 from doselab.models.diagnostics.confounding import Sensitivity, sensitivity
 from doselab.models.diagnostics.digest import data_digest
 
@@ -9,8 +9,6 @@ __all__ = [
     "Assessment",
     "Concern",
     "Sensitivity",
-    "assess",
-    "assess_design",
     "curve_risk",
     "data_digest",
     "sensitivity",

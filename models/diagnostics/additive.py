@@ -3,7 +3,7 @@
 import numpy as np
 
 from doselab.models.arrays import Floats, centre_and_scale, weighted_quantile
-from doselab.models.sample import Sample
+from doselab.models.data.sample import Sample
 
 MAX_LEVELS = 50  # the rarer levels of a category share one term
 ROWS_PER_TERM = 20

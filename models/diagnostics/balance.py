@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.additive import standardised
-from doselab.models.sample import Sample
 
 MAX_ROWS = 100_000
 COLUMNS = ["covariate", "level", "before", "after", "nonlinear_before", "nonlinear_after"]

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.densities.auto import log_likelihood
 from doselab.models.densities.base import FittedDensity
-from doselab.models.problem import Problem
-from doselab.models.sample import Sample
+from doselab.models.estimators.problem import Problem
 
 BINS = 10
 MAX_ROWS = 5_000

@@ -1,48 +1,55 @@
-"""All the diagnostics of a fit, or of a design that has no outcome yet."""
+"""The measurements of a fit, or of a design that has no outcome yet."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Floats, capped, effective_size
-from doselab.models.diagnostics import concerns
-from doselab.models.diagnostics.assessment import Assessment, Concern
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.diagnostics.calibration import check_density
 from doselab.models.diagnostics.confounding import confounding_table
 from doselab.models.diagnostics.held_out import fold_problems, held_out
-from doselab.models.diagnostics.once import once
 from doselab.models.diagnostics.overlap import overlap_table, weights_table
 from doselab.models.diagnostics.ranking import standard_error
-from doselab.models.diagnostics.scorer import VERSION, scorer_for
+from doselab.models.diagnostics.scorer import scorer_for
 from doselab.models.errors import DoselabError
-from doselab.models.progress import stage
+from doselab.models.runtime.caching import weak_cache
+from doselab.models.runtime.progress import stage
 
 
-@once
-def assess(result: Result) -> Assessment:
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """A fold can be too small where the whole sample was not. That fails one check, and loses no curve."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)  # the cause, by "scores" or "calibration"
+    block_losses: tuple[float, ...] = ()
+
+    def __or__(self, other: "Measurements") -> "Measurements":
+        return Measurements(
+            self.metrics | other.metrics,
+            self.tables | other.tables,
+            self.failures | other.failures,
+            self.block_losses + other.block_losses,
+        )
+
+
+def measure(result: Result) -> Measurements:
     """It refits the estimator on five folds. What sibling results share is computed once."""
-    analysis, multipliers, reliance = (
-        result.analysis,
-        result.fit.balancing_weights,
-        concerns.reliance_of(result),
-    )
-    if reliance == "nothing":
+    analysis, multipliers = result.analysis, result.fit.balancing_weights
+    if result.estimator.adjusts_by == "nothing":
         multipliers = np.ones(len(analysis.sample))
-    weighting = (
-        _gps_weight_checks(analysis)
-        if multipliers is None
-        else _weight_checks(analysis, multipliers, reliance)
-    )
-    scores = replace(_scores(result), tables={"confounding": confounding_table(analysis)})
-    merged = _merged(scores, _density_checks(analysis), weighting)
-    return replace(merged, block_losses=scores.block_losses, scorer=VERSION)
+    weighting = _gps_weight_checks(analysis) if multipliers is None else _weight_checks(analysis, multipliers)
+    confounding = Measurements(tables={"confounding": confounding_table(analysis)})
+    return _scores(result) | confounding | _density_checks(analysis) | weighting
 
 
-def assess_design(analysis: Analysis) -> Assessment:
+def measure_design(analysis: Analysis) -> Measurements:
     """Balance, overlap, calibration and weights. None of them reads the outcome."""
-    return _merged(_density_checks(analysis), _gps_weight_checks(analysis))
+    return _density_checks(analysis) | _gps_weight_checks(analysis)
 
 
 def curve_risk(result: Result) -> float:
@@ -50,28 +57,15 @@ def curve_risk(result: Result) -> float:
     return _scores(result).metrics.get("curve_risk", np.nan)
 
 
-def _merged(*parts: Assessment) -> Assessment:
-    found = [concern for part in parts for concern in part.concerns]
-    return Assessment(
-        metrics={
-            name: float(value) for part in parts for name, value in part.metrics.items() if np.isfinite(value)
-        },
-        tables={name: table for part in parts for name, table in part.tables.items()},
-        concerns=sorted(found, key=lambda concern: not concern.blocking),
-    )
-
-
-@once
-def _scores(result: Result) -> Assessment:
+@weak_cache
+def _scores(result: Result) -> Measurements:
     analysis = result.analysis
     try:
         scorer, folds = scorer_for(analysis.data), fold_problems(analysis)
         with stage(f"Scoring {result.name} out of fold"):
-            fits = result.estimator.refit([problem for problem, _ in folds], result.fit)
+            fits = result.estimator.refit([problem for problem, _ in folds], result.fit.hyperparameters)
     except DoselabError as error:
-        # A fold can be too small where the whole sample was not, and the curve must not be lost for that.
-        message = f"The curve cannot be ranked, because a fit to part of the rows failed: {error}"
-        return Assessment(metrics={}, tables={}, concerns=[Concern("unscored", message, blocking=True)])
+        return Measurements(failures={"scores": str(error)})
     # A trimmed run's curve stays level beyond the doses that it kept.
     doses = scorer.doses.clip(result.curve.nodes.min(), result.curve.nodes.max())
     curves = [replace(result.curve, estimates=np.clip(fit.values, *result.curve.limits)) for fit in fits]
@@ -85,32 +79,29 @@ def _scores(result: Result) -> Assessment:
         "curve_risk": float(losses.mean()),
         "curve_risk_se": standard_error(losses),
     }
-    return Assessment(metrics=metrics, tables={}, concerns=[], block_losses=tuple(losses.tolist()))
+    return Measurements(metrics, block_losses=tuple(losses.tolist()))
 
 
-@once
-def _density_checks(analysis: Analysis) -> Assessment:
-    metrics, tables = {}, {}
-    found = [*concerns.support_concerns(analysis), *concerns.data_concerns(analysis)]
+@weak_cache
+def _density_checks(analysis: Analysis) -> Measurements:
     try:
         with stage("Checking the density"):
-            metrics["gps_log_likelihood"], table = check_density(held_out(analysis), analysis.sample)
+            likelihood, table = check_density(held_out(analysis), analysis.sample)
     except DoselabError as error:
-        found.append(Concern("unchecked_density", f"The density cannot be checked on held-out rows: {error}"))
-    else:
-        tables["calibration"] = table
-        metrics["gps_calibration_error"] = (table["observed"] - table["predicted"]).abs().max()
-        found += concerns.calibration_concerns(analysis.sample, metrics["gps_calibration_error"])
-    return Assessment(metrics=metrics, tables=tables, concerns=found)
+        return Measurements(failures={"calibration": str(error)})
+    gap = (table["observed"] - table["predicted"]).abs().max()
+    return Measurements(
+        {"gps_log_likelihood": likelihood, "gps_calibration_error": gap}, {"calibration": table}
+    )
 
 
-@once
-def _gps_weight_checks(analysis: Analysis) -> Assessment:
+@weak_cache
+def _gps_weight_checks(analysis: Analysis) -> Measurements:
     problem = analysis.problem
-    return _weight_checks(analysis, capped(problem.density.marginal(problem.sample) / problem.gps), "model")
+    return _weight_checks(analysis, capped(problem.density.marginal(problem.sample) / problem.gps))
 
 
-def _weight_checks(analysis: Analysis, multipliers: Floats, reliance: concerns.Reliance) -> Assessment:
+def _weight_checks(analysis: Analysis, multipliers: Floats) -> Measurements:
     sample, multipliers = analysis.sample, np.maximum(multipliers / multipliers.max(), 1e-200)
     weights = sample.weights * multipliers
     with stage("Checking balance"):
@@ -125,8 +116,4 @@ def _weight_checks(analysis: Analysis, multipliers: Floats, reliance: concerns.R
         "largest_weight_share": weights.max() / weights.sum(),
         "overlap_min": overlap["overlap"].min(),
     }
-    return Assessment(
-        metrics=metrics,
-        tables={"balance": balance, "overlap": overlap, "weights": weights_table(weights)},
-        concerns=list(concerns.weight_concerns(sample, balance, metrics, reliance)),
-    )
+    return Measurements(metrics, {"balance": balance, "overlap": overlap, "weights": weights_table(weights)})

@@ -17,13 +17,12 @@ from scipy.special import ndtri
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.additive import covariate_terms, dose_terms, standardised, unexplained
 from doselab.models.diagnostics.balance import mid_ranks
 from doselab.models.diagnostics.held_out import partition
-from doselab.models.diagnostics.once import once
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
-from doselab.models.wording import number
+from doselab.models.runtime.caching import weak_cache
 
 ALL = "(all together)"
 NEAR_COPY = 0.9  # a correlation
@@ -46,27 +45,6 @@ class Sensitivity:
         if not (0 <= dose_r2 < 1 and 0 <= outcome_r2 <= 1):
             raise InputError(f"The shares must lie between 0 and 1, not {dose_r2!r} and {outcome_r2!r}.")
         return float(self.bias_scale * _bias_factor(dose_r2, outcome_r2))
-
-    def __repr__(self) -> str:
-        text = (
-            f"To erase the effect of {number(self.effect)}, a confounder that was not measured would have to "
-            f"explain {self.robustness_value:.1%} of the remaining variance of both the dose and the outcome."
-        )
-        if self.robustness_value_interval > 0:
-            text += f" At {self.robustness_value_interval:.1%} the 95% interval would reach zero."
-        elif np.isfinite(self.lower):
-            text += " The 95% interval includes zero even without one."
-        if len(self.covariates) > 1:
-            (name, dose_r2, outcome_r2, bias), together = self.covariates.iloc[0], self.covariates.iloc[-1]
-            text += (
-                f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
-                f"{outcome_r2:.1%} for the outcome. Another like it could move the effect by "
-                f"{number(bias, 2)}, and one as strong as all the covariates together by "
-                f"{number(together['bias'], 2)}."
-            )
-            if bias >= abs(self.effect):
-                text += " So a confounder no stronger than a measured one would be enough."
-        return text
 
 
 def sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
@@ -116,7 +94,7 @@ class _Strengths:
     scales: list[Floats]  # `doses` and their normal scores, each in residual standard deviations
 
 
-@once
+@weak_cache
 def _strengths(analysis: Analysis) -> _Strengths:
     sample = partition(analysis.data).thin(analysis.sample)
     (names, blocks), weights = _grouped_terms(sample), sample.weights

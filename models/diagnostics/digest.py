@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doselab.models.arrays import Floats, Ints
-from doselab.models.diagnostics.once import once
-from doselab.models.sample import Covariate, Sample
+from doselab.models.data.sample import Covariate, Sample
+from doselab.models.runtime.caching import weak_cache
 
 Hashes = NDArray[np.uint64]
 
 
-@once
+@weak_cache
 def data_digest(sample: Sample) -> str:
     """Sixteen hex digits that change with any value or role that a fit reads."""
     roles = sample.roles
@@ -48,7 +48,7 @@ def _by_name(sample: Sample) -> list[int]:
     return sorted(range(len(sample.columns)), key=lambda position: sample.columns[position].name)
 
 
-@once
+@weak_cache
 def _hashes_with_clusters(sample: Sample) -> Hashes:
     # Single precision hides the rounding that scaling the weights to a mean of 1 leaves.
     hashes = _mix(_bits(sample.weights.astype(np.float32)))

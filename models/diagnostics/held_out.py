@@ -6,10 +6,10 @@ import numpy as np
 
 from doselab.models.analysis import Analysis
 from doselab.models.arrays import Ints, child_seed
+from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.digest import canonical_rows, data_digest
-from doselab.models.diagnostics.once import once
-from doselab.models.problem import Problem
-from doselab.models.sample import Sample
+from doselab.models.estimators.problem import Problem
+from doselab.models.runtime.caching import weak_cache
 
 FOLDS = 5
 BLOCKS = 20
@@ -44,7 +44,7 @@ class Partition:
         return sample.take(order)
 
 
-@once
+@weak_cache
 def partition(data: Sample) -> Partition:
     seed = child_seed(int(data_digest(data), 16), "folds")
     codes, first_row = np.unique(data.clusters[canonical_rows(data)], return_index=True)
@@ -54,7 +54,7 @@ def partition(data: Sample) -> Partition:
     return Partition(seed, min(BLOCKS, len(dealt)), block_of_cluster)
 
 
-@once
+@weak_cache
 def fold_problems(analysis: Analysis) -> list[tuple[Problem, Sample]]:
     """For each fold, the run's own problem without that fold, and the run's rows in it."""
     parts = partition(analysis.data)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats, effective_size, weighted_quantile
-from doselab.models.sample import Sample
+from doselab.models.data.sample import Sample
 
 BANDS = 10
 HEAVIEST = (1, 5, 10, 50)

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from doselab.models.arrays import Floats
-from doselab.models.curve import LEVEL
 from doselab.models.diagnostics.assessment import Assessment, is_blocked
 from doselab.models.diagnostics.digest import data_digest
+from doselab.models.estimands.curve import LEVEL
 
 if TYPE_CHECKING:
     from doselab.models.analysis import Result

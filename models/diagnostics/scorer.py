@@ -14,13 +14,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, child_seed, weighted_quantile
+from doselab.models.data.nodes import make_nodes, with_atoms
+from doselab.models.data.sample import Sample
 from doselab.models.densities.auto import Auto
 from doselab.models.diagnostics.digest import canonical_columns
 from doselab.models.diagnostics.held_out import FOLDS, partition
-from doselab.models.diagnostics.once import once
-from doselab.models.nodes import make_nodes, with_atoms
-from doselab.models.progress import stage
-from doselab.models.sample import Sample
+from doselab.models.runtime.caching import weak_cache
+from doselab.models.runtime.progress import stage
 
 # Runs are ranked only against runs with the same version. Raise it with any change to a score, which
 # includes changes to the folds, to the candidate densities and to the outcome model.
@@ -52,10 +52,10 @@ def scored_doses(sample: Sample) -> Floats:
     )
 
 
-@once
+@weak_cache
 def scorer_for(data: Sample) -> Scorer:
     """It reads nothing but the data, so it is the same for every run on them."""
-    from doselab.models.outcome import fit_outcome
+    from doselab.models.learners.outcome import fit_outcome
 
     parts = partition(data)
     sample = with_atoms(canonical_columns(parts.thin(data)), "auto")

@@ -2,9 +2,9 @@
 
 ESTIMATORS = {
     "dr": "doselab.models.estimators.dr:DoublyRobust",
-    "linear": "doselab.models.estimators.linear:Linear",
-    "gbm": "doselab.models.estimators.gbm:Gbm",
-    "nn": "doselab.models.estimators.nn:Nn",
-    "ipw": "doselab.models.estimators.ipw:Ipw",
-    "unadjusted": "doselab.models.estimators.unadjusted:Unadjusted",
+    "linear": "doselab.models.estimators.gps.linear:Linear",
+    "gbm": "doselab.models.estimators.gps.gbm:Gbm",
+    "nn": "doselab.models.estimators.gps.nn:Nn",
+    "ipw": "doselab.models.estimators.weighting.ipw:Ipw",
+    "unadjusted": "doselab.models.estimators.weighting.unadjusted:Unadjusted",
 }

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from doselab.models.curve import Curve
 from doselab.models.diagnostics import Concern
 from doselab.models.diagnostics.ranking import Standing
+from doselab.models.estimands.curve import Curve
 from doselab.pipelines.report.effect import (
     contrast_of,
     disagreement,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
-from doselab.models.curve import LEVEL, LOW_OVERLAP, Curve
-from doselab.models.wording import digits_for, fixed, number
+from doselab.models.estimands.curve import LEVEL, LOW_OVERLAP, Curve
+from doselab.pipelines.report.wording import digits_for, fixed, number
 
 
 def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:

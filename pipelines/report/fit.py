@@ -7,11 +7,9 @@ from typing import Any
 import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.diagnostics import Assessment, data_digest, sensitivity
+from doselab.models.diagnostics import Assessment, data_digest
 from doselab.models.diagnostics.balance import worst_first
-from doselab.models.diagnostics.concerns import reliance_of
 from doselab.models.diagnostics.ranking import Entry, rank
-from doselab.models.wording import digits_for
 from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import (
     contrast_of,
@@ -24,6 +22,8 @@ from doselab.pipelines.report.effect import (
     scale_of,
 )
 from doselab.pipelines.report.page import picture, render
+from doselab.pipelines.report.sensitivity import stated_sensitivity
+from doselab.pipelines.report.wording import digits_for
 
 TABLE_PERCENTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
@@ -52,7 +52,7 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         **_shared(result.analysis, assessment, data_name),
         estimator=result.name,
         options=result.estimator.model_dump(),
-        reliance=reliance_of(result),
+        adjusts_by=result.estimator.adjusts_by,
         scale=scale_of(curve),
         dose_text=partial(dose_text, curve),
         disagreement=disagreement(curve, tied, dose, baseline),
@@ -60,7 +60,7 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         sentence=effect_sentence(curve, dose, baseline),
         qualifications=qualifications(curve, dose, baseline),
         levels=pd.DataFrame(curve.curve(doses)),
-        sensitivity=sensitivity(result, dose, baseline),
+        sensitivity=stated_sensitivity(result, dose, baseline),
         rivals=rivals,
         verdict=verdict(standings, {name: name for name in fits}),
         overlay=picture(curves) if len(curves) > 1 else None,

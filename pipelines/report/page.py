@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from doselab.models.curve import LOW_OVERLAP, Curve
-from doselab.models.wording import fixed, label_of, number
+from doselab.models.estimands.curve import LOW_OVERLAP, Curve
+from doselab.pipelines.report.wording import covariate_label, fixed, number
 
 
 def render(template: str, **values: Any) -> str:
@@ -17,7 +17,7 @@ def render(template: str, **values: Any) -> str:
 
 def picture(curves: Curve | dict[str, Curve]) -> str:
     """A plot as the source of an `img`."""
-    from doselab.models.plots import plot_curve, plot_curves, svg
+    from doselab.pipelines.report.plots import plot_curve, plot_curves, svg
 
     figure = plot_curve(curves) if isinstance(curves, Curve) else plot_curves(curves)
     return f"data:image/svg+xml;base64,{b64encode(svg(figure)).decode()}"
@@ -38,5 +38,5 @@ def _environment() -> Environment:
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
         "records": lambda table: table.to_dict("records"),
     }
-    environment.globals |= {"label_of": label_of, "LOW_OVERLAP": LOW_OVERLAP}
+    environment.globals |= {"covariate_label": covariate_label, "LOW_OVERLAP": LOW_OVERLAP}
     return environment

@@ -7,7 +7,7 @@ from typing import Any
 from doselab.configs.schema import SHIPPED, find_config, load_config, override
 from doselab.configs.study_schema import DesignGrid, StudyConfig
 from doselab.models.errors import InputError
-from doselab.pipelines.fit_config import is_file
+from doselab.pipelines.fit.config import is_file
 
 
 def make_study_config(

@@ -5,19 +5,19 @@ from pathlib import Path
 
 from doselab.configs.study_schema import StudyConfig
 from doselab.models.errors import DoselabError, InputError, unknown
-from doselab.models.parallel import Workers
-from doselab.models.progress import stage
-from doselab.pipelines.exports import prepare_folder, write_csv
-from doselab.pipelines.fit_config import input_files
+from doselab.models.runtime.progress import stage
+from doselab.models.runtime.workers import Workers
+from doselab.pipelines.fit.config import input_files
+from doselab.pipelines.report.exports import prepare_folder, write_csv
+from doselab.pipelines.report.terminal import print_table, printable, show_progress, tell
 from doselab.pipelines.simulate.outputs import OUT_FILES, write_records
 from doselab.pipelines.simulate.replicate import run_replicate
 from doselab.pipelines.simulate.run import run_study
 from doselab.pipelines.simulate.study import prepare
 from doselab.pipelines.simulate.summary import score_table
 from doselab.pipelines.simulate.tables import failure_lines, score_tables
-from doselab.pipelines.terminal import print_table, printable, show_progress, tell
-from doselab.tracking.redaction import redact_message
-from doselab.tracking.store import runs_url, store_address
+from doselab.tracking.store.connection import runs_url, store_address
+from doselab.tracking.store.redaction import redact_message
 
 
 def simulate(config: StudyConfig, workers: Workers, out: Path | None = None) -> None:

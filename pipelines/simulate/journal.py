@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from doselab.models.errors import DoselabError, InputError
 from doselab.pipelines.simulate.replicate import Record, Task
-from doselab.tracking.redaction import redact_message
+from doselab.tracking.store.redaction import redact_message
 
 _TABLE = """CREATE TABLE IF NOT EXISTS records (
     scenario TEXT, estimator TEXT, replicate INTEGER, failed INTEGER, record TEXT,

@@ -7,15 +7,15 @@ from shutil import copyfile
 import pandas as pd
 import yaml
 
-from doselab.models.progress import stage
-from doselab.pipelines.exports import write_csv, writing_in
+from doselab.models.runtime.progress import stage
+from doselab.pipelines.report.exports import write_csv, writing_in
 from doselab.pipelines.simulate.figure import curves_figure
 from doselab.pipelines.simulate.journal import Journal, as_json
 from doselab.pipelines.simulate.replicate import Record
 from doselab.pipelines.simulate.summary import Summary
 from doselab.pipelines.simulate.tables import as_markdown, failure_lines, score_tables
-from doselab.tracking.redaction import redact
-from doselab.tracking.studies import StudyRun
+from doselab.tracking.runs.studies import StudyRun
+from doselab.tracking.store.redaction import redact
 
 OUT_FILES = ("summary.csv", "replicates.csv", "ranking.csv", "table.md", "curves.csv", "curves.png")
 

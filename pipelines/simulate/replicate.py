@@ -8,12 +8,12 @@ import numpy as np
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Floats, child_seed
-from doselab.models.curve import Columns
 from doselab.models.densities.custom import Oracle
 from doselab.models.designs.base import Draw
 from doselab.models.errors import DoselabError
-from doselab.models.parallel import Workers
-from doselab.models.progress import listening
+from doselab.models.estimands.curve import Columns
+from doselab.models.runtime.progress import listening
+from doselab.models.runtime.workers import Workers
 from doselab.pipelines.simulate.study import Study, software
 
 Task = tuple[str, int]  # a scenario's name, and a replicate's number

@@ -8,15 +8,15 @@ from pathlib import Path
 import cloudpickle
 
 from doselab.models.errors import DoselabError
-from doselab.models.parallel import WorkerLost, Workers
-from doselab.models.progress import stage
+from doselab.models.runtime.progress import stage
+from doselab.models.runtime.workers import WorkerLost, Workers
 from doselab.pipelines.simulate.journal import Journal, open_journal
 from doselab.pipelines.simulate.outputs import copy_out, log_study, write_study
 from doselab.pipelines.simulate.replicate import Task, failures, run_replicate
 from doselab.pipelines.simulate.study import Study, outside_modules, software
 from doselab.pipelines.simulate.summary import Summary, summarise
-from doselab.tracking.runs import Run
-from doselab.tracking.studies import find_study, tracked_study
+from doselab.tracking.runs.lifecycle import Run
+from doselab.tracking.runs.studies import find_study, tracked_study
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from doselab.configs.study_schema import DesignGrid, StudyConfig
 from doselab.models.arrays import child_seed
+from doselab.models.data.sample import Sample
 from doselab.models.designs import DESIGNS, Design, make_design
 from doselab.models.designs.base import Draw
 from doselab.models.errors import InputError
-from doselab.models.progress import stage
-from doselab.models.sample import Sample
-from doselab.pipelines.fit_config import read_sample
+from doselab.models.runtime.progress import stage
+from doselab.pipelines.fit.config import read_sample
 
 _LIBRARIES = ("lightgbm", "numba", "numpy", "optuna", "scikit-learn", "scipy", "statsmodels", "torch")
 _NO_BEARING_ON_RESULTS: dict[str, Any] = {
@@ -96,7 +96,7 @@ class Study:
 
 
 def software() -> dict[str, str]:
-    from doselab.tracking.provenance import code_digest
+    from doselab.tracking.runs.provenance import code_digest
 
     return {"doselab": code_digest()} | {name: version(name).partition("+")[0] for name in _LIBRARIES}
 

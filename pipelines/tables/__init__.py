@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from doselab.models.data.sample import Sample
+from doselab.models.data.validation import validate
+from doselab.models.data.validation.names import as_names, split_names
 from doselab.models.errors import InputError
-from doselab.models.progress import stage
-from doselab.models.sample import Sample
-from doselab.models.validation import validate
-from doselab.models.validation.names import as_names, split_names
+from doselab.models.runtime.progress import stage
 from doselab.pipelines.tables.dtypes import with_numbers
 from doselab.pipelines.tables.files import read_file
 from doselab.pipelines.tables.request import URL_VARIABLE, Request, Table

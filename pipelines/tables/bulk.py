@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from doselab.models.arrays import Mask
-from doselab.models.validation.cells import ROW
+from doselab.models.data.validation.cells import ROW
 from doselab.pipelines.tables.grid import Numbered, header_of
 from doselab.pipelines.tables.request import Request, Table
 

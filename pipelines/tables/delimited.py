@@ -9,9 +9,9 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.numerals import COMMAS_LIKELY
 from doselab.models.errors import InputError
-from doselab.models.validation.limits import check_size
-from doselab.models.validation.numerals import COMMAS_LIKELY
 from doselab.pipelines.tables.bulk import read_regular
 from doselab.pipelines.tables.grid import HEAD_ROWS, Numbered, find_header, header_of, read_rows
 from doselab.pipelines.tables.request import Request, Table

@@ -5,9 +5,9 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from doselab.models.data.validation.cells import Cells
+from doselab.models.data.validation.numerals import COMMAS_LIKELY, NumberReader
 from doselab.models.errors import InputError
-from doselab.models.validation.cells import Cells
-from doselab.models.validation.numerals import COMMAS_LIKELY, NumberReader
 
 _EXACT = 2**53  # above it, floats skip whole numbers
 

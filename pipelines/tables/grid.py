@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from doselab.models.data.validation.cells import ROW, counted
+from doselab.models.data.validation.labels import label_of
+from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.models.validation.cells import ROW, counted
-from doselab.models.validation.labels import label_of
-from doselab.models.validation.limits import check_size
-from doselab.models.validation.names import Header
 from doselab.pipelines.tables.request import Request, Table
 
 HEAD_ROWS = 100  # the header is among them

@@ -6,10 +6,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import dataset
 
+from doselab.models.data.validation.cells import ROW
+from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.models.validation.cells import ROW
-from doselab.models.validation.limits import check_size
-from doselab.models.validation.names import Header
 from doselab.pipelines.tables.request import Request, Table
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.models.validation.limits import check_size
-from doselab.models.validation.names import Header
 
 URL_VARIABLE = "DOSELAB_DATABASE_URL"
 

@@ -9,10 +9,10 @@ import pandas as pd
 from sqlalchemy import URL, NullPool, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from doselab.models.data.validation.cells import ROW
+from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.models.validation.cells import ROW
-from doselab.models.validation.limits import check_size
-from doselab.models.validation.names import Header
 from doselab.pipelines.tables.request import URL_VARIABLE, Request, Table
 
 _BATCH_ROWS = 10_000

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from doselab.models.data.validation.cells import ROW, Cells, counted
+from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.names import Header
+from doselab.models.data.validation.numerals import YES_NO
 from doselab.models.errors import InputError
-from doselab.models.validation.cells import ROW, Cells, counted
-from doselab.models.validation.limits import check_size
-from doselab.models.validation.names import Header
-from doselab.models.validation.numerals import YES_NO
 from doselab.pipelines.tables.request import Request, Table
 
 _NO_ANSWER = re.compile(

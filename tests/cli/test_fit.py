@@ -10,10 +10,10 @@ import pytest
 
 import doselab
 from doselab.cli import main
-from doselab.pipelines import fit_runs
-from doselab.tracking.queries import find_fits, load_assessment, load_curve
-from doselab.tracking.spool import pending_folders
-from doselab.tracking.store import connect
+from doselab.pipelines.fit import runs as fit_runs
+from doselab.tracking.runs.pending import pending_folders
+from doselab.tracking.runs.queries import find_fits, load_assessment, load_curve
+from doselab.tracking.store.connection import connect
 
 DOSE, OUTCOME, COVARIATES = "dose (mg) $", "résultat", ["=income, net", "年齢", "x[1]"]
 FIT = ["fit", "t.csv", "--dose", DOSE, "--outcome", OUTCOME, "--covariates", ",".join(COVARIATES)]

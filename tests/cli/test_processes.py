@@ -17,9 +17,9 @@ from mlflow.projects._project_spec import load_project
 from doselab.cli import main, make_app
 from doselab.configs.schema import load_config
 from doselab.models.estimators import ESTIMATORS
-from doselab.pipelines.datasets import nhefs
-from doselab.tracking.queries import find_fits
-from doselab.tracking.store import connect
+from doselab.pipelines.tables.datasets import nhefs
+from doselab.tracking.runs.queries import find_fits
+from doselab.tracking.store.connection import connect
 
 ROOT = Path(__file__).parents[2]
 FIT = [sys.executable, "-m", "doselab", "fit", "--config", "nhefs", "--estimator", "linear", "--jobs", "1"]

@@ -1,7 +1,7 @@
 import pytest
 
 from doselab.models.errors import InputError
-from doselab.pipelines.fit_config import make_config
+from doselab.pipelines.fit.config import make_config
 
 ROLES = "data: t.csv\ndose: d\noutcome: y\ncovariates: [a, 2019]\n"
 

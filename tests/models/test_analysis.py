@@ -5,9 +5,9 @@ import pytest
 
 from doselab import InputError
 from doselab.models.analysis import Analysis
-from doselab.models.folds import assign_folds, resample
-from doselab.models.nodes import with_atoms
-from doselab.models.sample import Sample
+from doselab.models.data.folds import assign_folds, resample
+from doselab.models.data.nodes import with_atoms
+from doselab.models.data.sample import Sample
 from doselab.models.settings import Settings
 
 X, NOISE = np.random.default_rng(0).normal(size=(1000, 1)), np.random.default_rng(1).normal(size=1000)

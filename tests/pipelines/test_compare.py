@@ -6,10 +6,11 @@ from mlflow import MlflowClient
 
 from doselab.cli import main
 from doselab.models.analysis import Analysis
+from doselab.models.data.validation import validate
 from doselab.models.settings import Settings
-from doselab.models.validation import validate
-from doselab.pipelines import compare, fit_runs
-from doselab.pipelines.fit import record_results
+from doselab.pipelines import compare
+from doselab.pipelines.fit import runs as fit_runs
+from doselab.pipelines.fit.job import record_results
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,11 @@ import pytest
 from doselab.cli import main
 from doselab.models.errors import InputError
 from doselab.pipelines.promote import Refused, promote, register, roll_back
-from doselab.tracking.queries import RECORD_FORMAT
-from doselab.tracking.runs import tracked_run
-from doselab.tracking.served_model import log_model
-from doselab.tracking.store import connect
-from tests.tracking.test_served_model import CURVE
+from doselab.tracking.registry.served_model import log_model
+from doselab.tracking.runs.lifecycle import tracked_run
+from doselab.tracking.runs.queries import RECORD_FORMAT
+from doselab.tracking.store.connection import connect
+from tests.tracking.registry.test_served_model import CURVE
 
 pytestmark = pytest.mark.usefixtures("store")
 

@@ -127,7 +127,7 @@ def test_a_password_in_the_uri_reaches_no_record_and_no_artifact(team, postgres,
 )
 def test_the_server_inherits_telemetry_off_unless_the_user_turns_it_on(variables, disabled, tmp_path):
     # MLflow is never imported here, so that not even the second case reports anything.
-    script = "import os, doselab.tracking.server_settings; print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
+    script = "import os, doselab.tracking.server.settings; print(os.environ['MLFLOW_DISABLE_TELEMETRY'])"
     settings = [f"{name}={value}" for name, value in variables.items()]
     said = Terminal(tmp_path).run("env", "-u", "MLFLOW_DISABLE_TELEMETRY", *settings, "python", "-c", script)
     assert said.strip() == disabled

@@ -11,12 +11,12 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from doselab.models.arrays import Floats, effective_size
+from doselab.models.data.sample import Sample
 from doselab.models.densities.kde.axes import FEW_VALUES
 from doselab.models.densities.kde.loops import FAR, Points
 from doselab.models.densities.kde.smoother import KEEP_TIES, Smoother, Widths
-from doselab.models.progress import stage
-from doselab.models.sample import Sample
-from doselab.models.tuning import Search, search
+from doselab.models.runtime.progress import stage
+from doselab.models.runtime.tuning import Search, search
 
 
 class Rung(NamedTuple):

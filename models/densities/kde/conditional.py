@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from doselab.models.arrays import Floats, Mask
+from doselab.models.data.nodes import with_atoms
+from doselab.models.data.sample import Sample
+from doselab.models.data.validation import validate, validate_population
 from doselab.models.densities.kde.family import Kde, Kernel
 from doselab.models.errors import InputError, unknown
-from doselab.models.nodes import with_atoms
-from doselab.models.sample import Sample
 from doselab.models.settings import Settings
-from doselab.models.validation import validate, validate_population
 
 if TYPE_CHECKING:
     from doselab.models.densities.kde.fitted import FittedKde

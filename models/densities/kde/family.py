@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from doselab.models.data.sample import Sample
 from doselab.models.densities.base import Density, FittedDensity
-from doselab.models.sample import Sample
 
 Kernel = Literal["epanechnikov", "gaussian"]
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.densities.base import FittedDensity
 from doselab.models.densities.kde.bandwidths import find_widths
 from doselab.models.densities.kde.family import Kde
@@ -15,8 +16,7 @@ from doselab.models.densities.kde.owners import STRANGER, Owners
 from doselab.models.densities.kde.smoother import Smoother, Widths
 from doselab.models.densities.kde.space import Space
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
-from doselab.models.tuning import Search
+from doselab.models.runtime.tuning import Search
 
 TEXTBOOK_PRIOR = 1e-15  # given bandwidths ask for the plain estimator; this only settles 0/0
 BELOW_ZERO = 1e-6  # doses that were all positive make a negative one unlikely, and not impossible

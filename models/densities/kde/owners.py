@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Ints
-from doselab.models.sample import Sample
+from doselab.models.data.sample import Sample
 
 STRANGER = -1
 

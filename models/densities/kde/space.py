@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from doselab.models.arrays import Floats, Mask
+from doselab.models.data.sample import Sample
 from doselab.models.densities.kde.axes import Axis
 from doselab.models.densities.kde.loops import FAR, Points
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,14 @@ from typing import Literal
 import numpy as np
 
 from doselab.models.arrays import Floats, capped, child_seed
+from doselab.models.data.folds import splits
 from doselab.models.estimators.base import Estimator, Fit
 from doselab.models.estimators.dr.allowances import with_allowances
 from doselab.models.estimators.dr.estimate import estimate
 from doselab.models.estimators.dr.pieces import Pieces
 from doselab.models.estimators.dr.solution import Solution
-from doselab.models.folds import splits
-from doselab.models.outcome import fit_outcome
-from doselab.models.problem import Problem
+from doselab.models.estimators.problem import Problem
+from doselab.models.learners.outcome import fit_outcome
 
 # The covariance spreads bias over all doses, but a band fails at the one dose where it is worst.
 BAND_MARGIN = 1.15

@@ -3,9 +3,9 @@
 import numpy as np
 
 from doselab.models.arrays import Floats
-from doselab.models.outcome import OutcomeModel
-from doselab.models.outcome.dose_scale import DoseScale
-from doselab.models.problem import Problem
+from doselab.models.estimators.problem import Problem
+from doselab.models.learners.outcome import OutcomeModel
+from doselab.models.learners.outcome.dose_scale import DoseScale
 
 STEP_ALLOWANCE = 0.8
 EXTRAPOLATION_ALLOWANCE = 0.6  # the least standard error, as a share of what extrapolation contributes

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from doselab.models.arrays import Floats
+from doselab.models.data.sample import Sample
 from doselab.models.estimators.dr.correction import Correction
 from doselab.models.estimators.dr.pieces import Pieces, Rows
 from doselab.models.estimators.dr.solution import Solution
-from doselab.models.sample import Sample
 
 MIN_FREEDOM = 4
 

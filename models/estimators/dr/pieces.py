@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints
-from doselab.models.folds import cluster_chunks, cluster_starts
-from doselab.models.outcome import OutcomeModel
-from doselab.models.sample import Sample
+from doselab.models.data.folds import cluster_chunks, cluster_starts
+from doselab.models.data.sample import Sample
+from doselab.models.learners.outcome import OutcomeModel
 
 KEPT_CHUNKS = 8  # a small sample's regressors are made once; a large one's again on each pass
 

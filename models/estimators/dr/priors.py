@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from doselab.models.arrays import Floats
-from doselab.models.outcome.dose_scale import DoseScale
+from doselab.models.learners.outcome.dose_scale import DoseScale
 
 LEVEL_SD = 30.0
 JUMP_CHANCE = 0.4

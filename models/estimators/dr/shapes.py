@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from doselab.models.arrays import Floats
 from doselab.models.estimators.dr.priors import CAUTIOUS_LOCAL_ODDS, families, local_features
-from doselab.models.outcome.dose_scale import DoseScale
+from doselab.models.learners.outcome.dose_scale import DoseScale
 
 NEGLIGIBLE_WEIGHT = 1e-6
 

@@ -9,7 +9,7 @@ from scipy.linalg import pinvh
 from doselab.models.arrays import Floats
 from doselab.models.estimators.dr.pieces import Piece, Pieces
 from doselab.models.estimators.dr.shapes import average_shapes
-from doselab.models.outcome.ridge import FREE_VARIANCE, Squares, inverse_root
+from doselab.models.learners.outcome.ridge import FREE_VARIANCE, Squares, inverse_root
 
 TOGETHER = 3.0  # the fitted values are shrunk too, so they show only part of that sum
 SAFEGUARD_Z = 2.0  # the expected dose keeps half of its coefficient at this many standard errors

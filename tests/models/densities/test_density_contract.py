@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from doselab.models.data.nodes import with_atoms
+from doselab.models.data.sample import Sample
 from doselab.models.densities import DENSITIES
-from doselab.models.nodes import with_atoms
 from doselab.models.options import build
-from doselab.models.sample import Sample
 
 LIMITS = {"no atom": (-np.inf, np.inf), "a floor": (3.5, np.inf), "a floor and a cap": (3.5, 6.5)}
 

@@ -6,13 +6,13 @@ import pytest
 from scipy import stats
 
 from doselab import DoseResponse, InputError
+from doselab.models.data.nodes import with_atoms
+from doselab.models.data.sample import Sample
 from doselab.models.densities.auto import Auto, log_likelihood
 from doselab.models.densities.boosted import Boosted
 from doselab.models.densities.gamma import Gamma
 from doselab.models.densities.normal import LogNormal, Normal
 from doselab.models.densities.tobit import Tobit
-from doselab.models.nodes import with_atoms
-from doselab.models.sample import Sample
 
 X = np.random.default_rng(0).normal(size=(3000, 2))
 NOISE = np.random.default_rng(1).normal(size=3000)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from doselab.models.data.nodes import with_atoms
+from doselab.models.data.sample import Covariate, Sample
 from doselab.models.densities import predictors
 from doselab.models.densities.predictors import Predictors
-from doselab.models.nodes import with_atoms
-from doselab.models.sample import Covariate, Sample
 from doselab.models.settings import Settings
 
 
@@ -26,7 +26,7 @@ def sample():
 
 
 def test_products_equal_those_of_the_standardised_design(sample, monkeypatch):
-    monkeypatch.setattr("doselab.models.arrays.BLOCK_CELLS", 1)
+    monkeypatch.setattr("doselab.models.arrays.BLOCK_ENTRIES", 1)
     x, random = sample.covariates, np.random.default_rng(1)
     parts = [x[:, [0]], x[:, [1]] == range(1, 60), x[:, [2]], x[:, [3]] == range(1, 3), x[:, [4]]]
     parts += [x[:, [5]] == range(1, 45), x[:, [6]]]

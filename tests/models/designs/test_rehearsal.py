@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from doselab.cli import main
+from doselab.models.data.validation import validate
 from doselab.models.designs import make_design
 from doselab.models.errors import InputError
-from doselab.models.validation import validate
 
 ROLES = {"dose": "dose", "outcome": "outcome", "covariates": ["age", "noise", "region"]}
 

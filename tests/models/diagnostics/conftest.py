@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from doselab.models.analysis import Analysis
-from doselab.models.sample import Sample
+from doselab.models.data.sample import Sample
 from doselab.models.settings import Settings
 
 

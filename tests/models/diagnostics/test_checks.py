@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from doselab.models.diagnostics import Assessment, assess, assess_design
+from doselab.models.data.sample import Sample
+from doselab.models.data.validation import validate
+from doselab.models.diagnostics import Assessment
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.errors import DoselabError
-from doselab.models.estimators.ipw import Ipw
-from doselab.models.sample import Sample
-from doselab.models.validation import validate
+from doselab.models.estimators.weighting.ipw import Ipw
+from doselab.pipelines.report.concerns import assess, assess_design
 
 
 def concerns(assessment):

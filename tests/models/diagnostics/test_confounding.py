@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from doselab.models.data.sample import Sample
 from doselab.models.diagnostics import sensitivity
 from doselab.models.errors import InputError
-from doselab.models.sample import Sample
 
 
 def hidden_world(effect, to_dose=lambda index: index, rows=5000):

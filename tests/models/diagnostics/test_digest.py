@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from doselab.models.data.validation import validate
 from doselab.models.diagnostics import data_digest
 from doselab.models.diagnostics.held_out import partition
-from doselab.models.validation import validate
 
 ROLES = {
     "dose": "dose",

@@ -3,12 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from doselab.models import outcome
-from doselab.models.diagnostics import assess, curve_risk, held_out
+from doselab.models.diagnostics import curve_risk, held_out
 from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.models.diagnostics.scorer import scorer_for
 from doselab.models.errors import InputError
-from doselab.models.estimators.unadjusted import Unadjusted
+from doselab.models.estimators.weighting.unadjusted import Unadjusted
+from doselab.models.learners import outcome
+from doselab.pipelines.report.concerns import assess
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +89,7 @@ def test_no_refit_sees_the_clusters_it_is_scored_on(draw, analyse, monkeypatch):
 
 def test_a_failed_refit_costs_the_rank_and_not_the_curve(sample, analyse):
     class Brittle(Unadjusted):
-        def refit(self, problems, tuned):
+        def refit(self, problems, hyperparameters):
             raise InputError("Too few rows.")
 
     assessment = assess(analyse(sample).fit({"brittle": Brittle()})[0])

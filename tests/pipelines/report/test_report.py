@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from doselab.models.analysis import Analysis
-from doselab.models.diagnostics import Concern, assess, assess_design
+from doselab.models.data.validation import validate
+from doselab.models.diagnostics import Concern
 from doselab.models.settings import Settings
-from doselab.models.validation import validate
-from doselab.models.wording import dose_ranges, fixed, number
-from doselab.pipelines.report import design_report, fit_report
+from doselab.pipelines.report.concerns import assess, assess_design
 from doselab.pipelines.report.effect import disagreement, effect_sentence, main_contrast, qualifications
+from doselab.pipelines.report.fit import design_report, fit_report
+from doselab.pipelines.report.wording import dose_ranges, fixed, number
 
 DOSE, OUTCOME, LEVEL = "<img src=x onerror=alert(1)> $a$", '{{ 7*7 }}" onload="x', "</td><script>1</script>"
 

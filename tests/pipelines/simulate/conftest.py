@@ -16,7 +16,7 @@ import numpy as np
 from scipy.stats import norm
 
 from doselab.models.designs.base import Design, Draw
-from doselab.models.sample import Sample
+from doselab.models.data.sample import Sample
 
 HERE = Path(__file__).parent
 
@@ -77,7 +77,7 @@ class Lab:
         return table.drop(columns=["seconds", "seconds_se"], errors="ignore")
 
     def runs(self, kind):
-        from doselab.tracking.store import connect, experiment_id
+        from doselab.tracking.store.connection import connect, experiment_id
 
         return connect().search_runs([experiment_id()], f"tags.`doselab.kind` = '{kind}'")
 

@@ -7,13 +7,13 @@ import pytest
 
 from doselab.cli import main
 from doselab.models.arrays import child_seed
-from doselab.models.estimators.linear import Linear
+from doselab.models.estimators.gps.linear import Linear
 from doselab.pipelines.simulate.config import make_study_config
 from doselab.pipelines.simulate.replicate import score
 from doselab.pipelines.simulate.study import prepare
 from doselab.pipelines.simulate.summary import rank_quality
 from doselab.pipelines.simulate.tables import as_markdown
-from doselab.tracking.store import connect
+from doselab.tracking.store.connection import connect
 
 SEEDS = [child_seed(0, "replicate", number) for number in range(6)]
 
@@ -118,7 +118,7 @@ class TestResuming:
         keys.append(key(designs=[{"design": lab.design, "parameters": {"rows": 101}}]))
         lab.source.write_text(lab.source.read_text() + "# edited\n")
         keys.append(key())
-        monkeypatch.setattr("doselab.tracking.provenance.code_digest", lambda: "another")
+        monkeypatch.setattr("doselab.tracking.runs.provenance.code_digest", lambda: "another")
         assert len({*keys, key()}) == 7
 
     def test_a_failure_is_counted_spares_its_siblings_and_is_tried_again(self, lab, monkeypatch, capsys):

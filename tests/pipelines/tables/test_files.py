@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from doselab.models.validation import limits
+from doselab.models.data.validation import limits
 from doselab.pipelines.tables import files, read_table
 
 WRITERS = {

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from doselab.models.data.folds import resample
+from doselab.models.data.sample import Sample
 from doselab.models.densities.kde import Kde
-from doselab.models.folds import resample
-from doselab.models.sample import Sample
 
 both_kernels = pytest.mark.parametrize("kernel", ["epanechnikov", "gaussian"])
 FIXED = Kde(kernel="gaussian", bandwidths=(0.3, 0.3, 0.3))

@@ -8,9 +8,9 @@ import pytest
 from statsmodels.nonparametric.kernel_density import KDEMultivariateConditional
 
 from doselab import ConditionalKDE
+from doselab.models.data.sample import Covariate, Sample
 from doselab.models.densities.kde import Kde
 from doselab.models.densities.kde.bandwidths import Criterion
-from doselab.models.sample import Covariate, Sample
 
 KERNELS = {
     "epanechnikov": lambda u: np.maximum(1 - u**2 / 5, 0) * 0.75 / np.sqrt(5),

@@ -1,0 +1,172 @@
+"""From the names that a user typed to the columns that a table has."""
+
+import csv
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from doselab.models.data.sample import Roles
+from doselab.models.errors import InputError, unknown
+
+MOST_COMMAS = 10  # in one column's name
+
+
+def split_names(text: str) -> list[str]:
+    """The names in `a,b,x*`, `"a,b",c` or a JSON list. `Header` rejoins a name cut at its own comma."""
+    with suppress(ValueError):
+        names = json.loads(text)
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return names
+    pieces = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    if names is None:
+        return []
+    if isinstance(names, set | frozenset):  # its order changes from one process to the next
+        return sorted(map(str, names))
+    return split_names(names) if isinstance(names, str) else [str(name) for name in names]
+
+
+def fold(name: str) -> str:
+    """What is left of a name without its letter case, its spacing and its way of storing accents."""
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").strip().removeprefix("# ")
+    return re.sub(r" ?, ?", ",", re.sub(r"[\s_]+", " ", plain))
+
+
+def _squeeze(folded: str) -> str:
+    """Spaces stay between digits, where x1_11 is not x11_1."""
+    return re.sub(r"(?<=\D) | (?=\D)", "", folded)
+
+
+class Header:
+    """A table's column names. A name matches exactly, else as folded, else without spaces, else as a glob."""
+
+    def __init__(self, names: Iterable[object]) -> None:
+        self.names = [str(name) for name in names]
+        self._folded: dict[str, list[int]] = defaultdict(list)
+        for position, name in enumerate(self.names):
+            if name.strip():
+                self._folded[fold(name)].append(position)
+        self._squeezed: dict[str, list[int]] = defaultdict(list)
+        for name, positions in self._folded.items():
+            self._squeezed[_squeeze(name)] += positions
+
+    def find(self, wanted: Sequence[str]) -> list[int]:
+        """The positions of the wanted columns, each once, in the order asked for."""
+        found: list[int] = []
+        for name in self._rejoin(wanted):
+            self._refuse_duplicates(name)
+            matches = self._named(name) or self._globbed(name)
+            if not matches and "," in name and self.count(split_names(name)):
+                matches = self.find(split_names(name))
+            if not matches:
+                raise unknown("column", name, filter(None, self.names))
+            found += matches
+        for position in found:
+            self._refuse_duplicates(self.names[position])
+        return list(dict.fromkeys(found))
+
+    def resolve(self, wanted: Sequence[str]) -> tuple[str, ...]:
+        return tuple(self.names[position] for position in self.find(wanted))
+
+    def count(self, wanted: Sequence[str]) -> int:
+        """How many of the wanted names are here. A glob counts only beside a name: `*` fits any row."""
+        names = set(self._rejoin(wanted))
+        spelt_out = {name for name in names if self._named(name)}
+        globs = [name for name in names - spelt_out if spelt_out and self._globbed(name)]
+        return sum(1 + name.count(",") for name in spelt_out) + len(globs)
+
+    def _refuse_duplicates(self, name: str) -> None:
+        if len(matches := self._named(name)) > 1:
+            places = " and ".join(str(position + 1) for position in matches[:5])
+            raise InputError(f"Duplicate column name {name!r}, in columns {places}. Rename all but one.")
+
+    def _named(self, name: str) -> list[int]:
+        alike = self._folded.get(fold(name)) or self._squeezed.get(_squeeze(fold(name)), [])
+        return [position for position in alike if self.names[position] == name] or alike
+
+    def _globbed(self, pattern: str) -> list[int]:
+        if not set(pattern) & set("*?["):
+            return []
+        # Brackets are more often part of a name, as in "price [usd]*", than a set of characters.
+        for glob in (fold(pattern).replace("[", "[[]"), fold(pattern)):
+            matches = [
+                at for name, places in self._folded.items() if fnmatchcase(name, glob) for at in places
+            ]
+            if matches:
+                return sorted(matches)
+        return []
+
+    def _rejoin(self, pieces: Sequence[str]) -> list[str]:
+        """Neighbours that are a column together, and not each a column alone, become one name again."""
+        if not any("," in name for name in self._folded):
+            return list(pieces)
+        names, start = [], 0
+        while start < len(pieces):
+            runs = (pieces[start : start + length] for length in range(MOST_COMMAS + 1, 1, -1))
+            joined = (run for run in runs if self._named(",".join(run)) and not all(map(self._named, run)))
+            run = next(joined, [pieces[start]])
+            names.append(",".join(run))
+            start += len(run)
+        return names
+
+
+def resolve_roles(
+    header: Header,
+    *,
+    dose: str,
+    outcome: str | None,
+    covariates: Sequence[str],
+    weights: str | None,
+    cluster: str | None,
+    categorical: Sequence[str] | None,
+) -> Roles:
+    """The roles under the table's own spelling of each name."""
+
+    def single(role: str, given: str) -> str:
+        if hasattr(given, "__array__") and not np.isscalar(given):
+            raise InputError(f"`{role}` takes a column's name, not its values. Add them to the frame first.")
+        found = header.resolve(as_names(given) if isinstance(given, list | tuple) else [str(given)])
+        if len(found) != 1:
+            raise InputError(
+                f"A curve has one {role} column, and {given!r} names {len(found)}. "
+                f"Choose one {role} for each fit."
+            )
+        return found[0]
+
+    roles = Roles(
+        dose=single("dose", dose),
+        outcome=None if outcome is None else single("outcome", outcome),
+        covariates=header.resolve(as_names(covariates)),
+        categorical=header.resolve(as_names(categorical)),
+        weights=None if weights is None else single("weights", weights),
+        cluster=None if cluster is None else single("cluster", cluster),
+    )
+    _refuse_clashes(roles)
+    return roles
+
+
+def _refuse_clashes(roles: Roles) -> None:
+    if not roles.covariates:
+        raise InputError("No covariates are named. Name the columns that affect both dose and outcome.")
+    if roles.dose == roles.outcome:
+        raise InputError(f"{roles.dose!r} is both the dose and the outcome. Name two different columns.")
+    for role, name in (("dose", roles.dose), ("outcome", roles.outcome)):
+        if name in roles.covariates:
+            raise InputError(
+                f"The {role} {name!r} is among the covariates, and adjusting for it would erase the effect. "
+                "Remove it from them, or narrow the glob that matches it."
+            )
+    for name in roles.categorical:
+        if name not in roles.covariates:
+            raise InputError(
+                f"{name!r} is declared categorical but is no covariate. Add it to the covariates."
+            )

@@ -1,0 +1,192 @@
+"""A fitted dose-response curve. It needs NumPy alone, because a registered model ships this file."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Columns = dict[str, NDArray[Any]]
+
+FORMAT_VERSION = 1
+LEVEL = 0.95
+LOW_OVERLAP = 0.75
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Curve:
+    """E[Y(t)] at a set of nodes: the sorted `grid`, then the `atoms`, where the curve may jump.
+
+    Between grid doses the curve is a straight line, so every value, contrast and slope is a linear
+    combination of the nodes and takes its error from `covariance`. Outside the observed doses every
+    figure is NaN. The intervals are NaN too when the fit had them switched off.
+    """
+
+    dose_name: str
+    outcome_name: str
+    grid: Floats
+    atoms: Floats
+    estimates: Floats
+    covariance: Floats
+    supported: NDArray[np.bool_]
+    overlap: Floats
+    shares: Floats  # the share of the rows that lie nearest to each node
+    point_critical: float
+    band_critical: float
+    step: float  # the default step of a slope
+    limits: tuple[float | None, float | None] = (None, None)  # (0, 1) for a risk
+
+    @property
+    def nodes(self) -> Floats:
+        return np.concatenate([self.grid, self.atoms])
+
+    def curve(self, doses: ArrayLike | None = None) -> Columns:
+        """The estimate with its 95% pointwise interval and simultaneous band; by default at every node."""
+        at = self._doses(doses)
+        nodes, weights = self._locate(at)
+        estimate, error = self._combine(nodes, weights)
+        low, high = self.limits
+
+        def bound(critical: float) -> Floats:
+            return np.clip(estimate + critical * error, low, high)
+
+        return {
+            "dose": at,
+            "estimate": estimate,
+            "std_error": error,
+            "lower": bound(-self.point_critical),
+            "upper": bound(self.point_critical),
+            "band_lower": bound(-self.band_critical),
+            "band_upper": bound(self.band_critical),
+            "supported": self._is_supported(nodes, weights),
+            "overlap": np.nan_to_num((self.overlap[nodes] * weights).sum(axis=1)),
+        }
+
+    def contrast(self, dose: ArrayLike, baseline: ArrayLike) -> Columns:
+        """E[Y(dose)] − E[Y(baseline)], with its 95% interval."""
+        at, against = np.broadcast_arrays(self._doses(dose), self._doses(baseline))
+        return {"dose": at, "baseline": against} | self._difference(
+            self._locate(at), self._locate(against), 1.0
+        )
+
+    def slope(self, doses: ArrayLike | None = None, step: float | None = None) -> Columns:
+        """The change per unit of dose over `step`, centred on each dose and cut at the grid's ends.
+
+        It is NaN at an atom, and never includes the jump at one.
+        """
+        if step is not None and not step > 0:
+            raise ValueError(f"A slope's step must be positive, not {step!r}.")
+        at, half = self._doses(doses), (step or self.step) / 2
+        undefined = np.isin(at, self.atoms) | ~self._is_observed(at)
+        centre = np.where(undefined, np.nan, np.clip(at, self.grid[0], self.grid[-1]))
+        above, below = np.minimum(centre + half, self.grid[-1]), np.maximum(centre - half, self.grid[0])
+        change = self._difference(self._on_grid(above), self._on_grid(below), above - below)
+        return {"dose": at, "step": above - below} | change
+
+    def flat_p_value(self) -> float:
+        """The p-value for "the dose has no effect": the largest standardised gap from the curve's mean."""
+        nodes = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(self.estimates))
+        shares = self.shares[nodes] + 1e-12
+        centring = np.eye(len(nodes)) - shares / shares.sum()
+        covariance = centring @ self.covariance[np.ix_(nodes, nodes)] @ centring.T
+        if not np.isfinite(covariance).all():
+            return float("nan")
+        errors = np.sqrt(np.maximum(np.diag(covariance), np.finfo(float).tiny))
+        largest = np.max(np.abs(centring @ self.estimates[nodes]) / errors)
+        draws = largest_deviations(covariance) * self.point_critical / 1.959964
+        return float((1 + np.sum(draws >= largest)) / (1 + len(draws)))
+
+    def to_state(self) -> dict[str, Any]:
+        """Plain values for JSON, which `from_state` reads back exactly."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        state = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in state.items()
+        }
+        if np.isnan(self.covariance).all():
+            state["covariance"] = None
+        return {"format_version": FORMAT_VERSION} | state
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        values = dict(state)
+        if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+            raise ValueError(
+                f"This curve has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it."
+            )
+        if values["covariance"] is None:
+            values["covariance"] = np.full((len(values["estimates"]),) * 2, np.nan)
+        values["limits"] = tuple(values["limits"])
+        values |= {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values)
+
+    def _doses(self, doses: ArrayLike | None) -> Floats:
+        if doses is None:
+            return np.sort(self.nodes)
+        try:
+            at = np.asarray(doses, float).ravel()
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Doses must be numbers: {error}.") from None
+        if not np.isfinite(at).all():
+            raise ValueError(f"Doses must be finite numbers, but one is {at[~np.isfinite(at)][0]}.")
+        return at
+
+    def _is_observed(self, doses: Floats) -> NDArray[np.bool_]:
+        nodes = self.nodes
+        slack = 1e-9 * np.ptp(nodes)
+        return np.asarray((doses >= nodes.min() - slack) & (doses <= nodes.max() + slack))
+
+    def _on_grid(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
+        """The two grid nodes around each dose, and their weights."""
+        left, share = bracket(self.grid, doses)
+        return np.column_stack([left, left + 1]), np.column_stack([1 - share, share])
+
+    def _locate(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
+        nodes, weights = self._on_grid(doses)
+        for node, atom in enumerate(self.atoms, start=len(self.grid)):
+            nodes[doses == atom], weights[doses == atom] = node, (1.0, 0.0)
+        weights[~self._is_observed(doses)] = np.nan
+        return nodes, weights
+
+    def _combine(self, nodes: NDArray[np.intp], weights: Floats) -> tuple[Floats, Floats]:
+        block = self.covariance[nodes[:, :, None], nodes[:, None, :]]
+        variance = np.einsum("ni,nij,nj->n", weights, block, weights)
+        return (self.estimates[nodes] * weights).sum(axis=1), np.sqrt(np.maximum(variance, 0))
+
+    def _is_supported(self, nodes: NDArray[np.intp], weights: Floats) -> NDArray[np.bool_]:
+        return np.asarray((np.isfinite(weights) & (self.supported[nodes] | (weights == 0))).all(axis=1))
+
+    def _difference(
+        self,
+        first: tuple[NDArray[np.intp], Floats],
+        second: tuple[NDArray[np.intp], Floats],
+        per: Floats | float,
+    ) -> Columns:
+        nodes, weights = np.hstack([first[0], second[0]]), np.hstack([first[1], -second[1]])
+        estimate, error = (figure / per for figure in self._combine(nodes, weights))
+        return {
+            "estimate": estimate,
+            "std_error": error,
+            "lower": estimate - self.point_critical * error,
+            "upper": estimate + self.point_critical * error,
+            "supported": self._is_supported(nodes, weights),
+        }
+
+
+def bracket(grid: Floats, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The grid node to the left of each dose, and how far the dose lies toward the next one."""
+    left = np.clip(np.searchsorted(grid, doses) - 1, 0, len(grid) - 2)
+    return left, np.clip((doses - grid[left]) / (grid[left + 1] - grid[left]), 0, 1)
+
+
+def largest_deviations(covariance: Floats, draws: int = 10_000) -> Floats:
+    """Seeded draws of max |Z| over the standardised entries of a normal vector with this covariance."""
+    errors = np.sqrt(np.maximum(np.diag(covariance), 0))
+    varying = errors > 1e-9 * errors.max()
+    if not varying.any():
+        return np.zeros(draws)
+    correlation = covariance[np.ix_(varying, varying)] / np.outer(errors[varying], errors[varying])
+    values, vectors = np.linalg.eigh(correlation)
+    # The symmetric root does not depend on the signs that LAPACK gives the eigenvectors.
+    root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+    return np.asarray(np.abs(np.random.default_rng(0).standard_normal((draws, len(root))) @ root).max(axis=1))

@@ -1,0 +1,1 @@
+"""The paper's three estimators, which regress the outcome on the dose and its GPS."""

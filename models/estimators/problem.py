@@ -1,0 +1,47 @@
+"""What the estimators of one fit share: the sample, its density, the folds and the curve's nodes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from doselab.models.arrays import Floats, Ints, child_seed
+from doselab.models.data.folds import assign_folds
+from doselab.models.data.sample import Sample
+from doselab.models.densities.base import FittedDensity
+
+GPS_MATRIX_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    """One sample to estimate from: the data themselves, a training fold or a resample."""
+
+    sample: Sample
+    density: FittedDensity
+    nodes: Floats  # the doses to estimate at: the grid, then the atoms
+    seed: int
+    population: Sample | None = None  # whose curve it is, when not the sample's own
+    validation: Sample | None = None  # rows set aside for tuning by an explicit split
+
+    def on(self, sample: Sample, seed: int) -> Self:
+        """The same problem for a fold or a resample, with the density refitted."""
+        return replace(self, sample=sample, density=self.density.refit(sample), seed=seed)
+
+    def folds(self, count: int = 5) -> Ints:
+        return assign_folds(self.sample, count, child_seed(self.seed, "folds"))
+
+    @cached_property
+    def gps(self) -> Floats:
+        """r(tᵢ, xᵢ) for the sample's rows."""
+        return self.density.at(self.sample)
+
+    @cached_property
+    def averaged_rows(self) -> Sample:
+        """The population's rows, thinned when large. Each resample thins anew, so intervals allow for it."""
+        population = self.sample if self.population is None else self.population
+        return population.at_most(GPS_MATRIX_ROWS, child_seed(self.seed, "population"))
+
+    @cached_property
+    def gps_matrix(self) -> Floats:
+        """r(t, xᵢ) for `averaged_rows` by `nodes`."""
+        return self.density.matrix(self.nodes, self.averaged_rows)

@@ -1,0 +1,44 @@
+"""From an estimator's values and covariance to a curve with intervals and a simultaneous band."""
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from doselab.models.arrays import weighted_quantile
+from doselab.models.errors import DoselabError
+from doselab.models.estimands.curve import LEVEL, Curve, largest_deviations
+from doselab.models.estimators.base import Fit
+from doselab.models.estimators.problem import Problem
+from doselab.models.inference.support import Support
+
+SLOPE_STEP = 0.1  # of the distance from the 5th to the 95th dose percentile
+
+
+def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
+    """The interval is θ̂ ± t·se. The band's t is the 95% point of max |θ̂ − θ| / se over the nodes."""
+    sample, size = problem.sample, len(problem.nodes)
+    if not np.isfinite(fit.values).all():
+        raise DoselabError("The estimator gave a curve that is not finite.")
+    point = float(stdtrit(fit.degrees_of_freedom or np.inf, (1 + LEVEL) / 2))
+    band = point
+    if fit.covariance is not None:
+        normal = np.quantile(largest_deviations(fit.covariance), LEVEL)
+        # The t quantile with the same tail allows for a covariance estimated from few clusters.
+        band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
+    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
+    grid, atoms = np.split(problem.nodes, [size - len(sample.atoms)])
+    limits = (0.0, 1.0) if sample.binary_outcome else (None, None)
+    return Curve(
+        dose_name=sample.roles.dose,
+        outcome_name=sample.roles.outcome or "",
+        grid=grid,
+        atoms=atoms,
+        estimates=np.clip(fit.values, *limits),
+        covariance=np.full((size, size), np.nan) if fit.covariance is None else fit.covariance,
+        supported=support.supported,
+        overlap=support.overlap,
+        shares=support.shares,
+        point_critical=point,
+        band_critical=band * fit.band_margin,
+        step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
+        limits=limits,
+    )

@@ -1,0 +1,62 @@
+"""Where along the dose the data can speak."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from doselab.models.arrays import Floats, Mask
+from doselab.models.estimators.problem import Problem
+
+WINDOW_SDS = 0.5  # "near" a dose is within this many standard deviations of the dose
+MIN_ROWS = 10
+MIN_CLUSTERS = 5
+# A dose is plausible for a row whose GPS is this share of the average GPS, and not next to nothing itself.
+PLAUSIBLE_RATIO = 0.1
+PLAUSIBLE_CHANCE = 0.01  # of lying near the dose, or MIN_ROWS / rows if that is less
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """A value for each node of the curve."""
+
+    supported: Mask
+    overlap: Floats
+    shares: Floats
+
+
+def measure_support(problem: Problem) -> Support:
+    sample = problem.sample
+    grid = problem.nodes[: len(problem.nodes) - len(sample.atoms)]
+    order = np.flatnonzero(~sample.on_atom)
+    order = order[np.argsort(sample.dose[order])]
+    doses, reach = sample.dose[order], WINDOW_SDS * sample.dose_sd
+    windows = zip(
+        np.searchsorted(doses, grid - reach), np.searchsorted(doses, grid + reach, "right"), strict=True
+    )
+    on_atoms = [np.flatnonzero(sample.dose == atom) for atom in sample.atoms]
+    near = [order[start:stop] for start, stop in windows] + on_atoms
+    supported = [
+        len(rows) >= MIN_ROWS
+        and (
+            sample.roles.cluster is None
+            or np.count_nonzero(np.bincount(sample.clusters[rows])) >= MIN_CLUSTERS
+        )
+        for rows in near
+    ]
+
+    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, doses)
+    mass = [
+        *np.bincount(nearest, sample.weights[order], len(grid)),
+        *(sample.weights[rows].sum() for rows in on_atoms),
+    ]
+
+    gps, weights = problem.gps_matrix, problem.averaged_rows.weights
+    if problem.population is None:
+        average = weights @ gps / weights.sum()
+    else:
+        rows = sample.at_most(len(gps), problem.seed)
+        average = rows.weights @ problem.density.matrix(problem.nodes, rows) / len(rows)
+    widths = np.where(np.isin(problem.nodes, sample.atoms), 1.0, 2 * reach)
+    floor = min(PLAUSIBLE_CHANCE, MIN_ROWS / len(sample)) / widths
+    overlap = weights @ (gps > np.maximum(PLAUSIBLE_RATIO * average, floor)) / weights.sum()
+    return Support(np.array(supported), np.minimum(overlap, 1), np.array(mass) / len(sample))

@@ -1,0 +1,6 @@
+"""The outcome model μ(t, x): a ridge regression on a wide dictionary of terms, and trees for the rest."""
+
+from doselab.models.learners.outcome.fitting import fit_outcome
+from doselab.models.learners.outcome.model import OutcomeModel
+
+__all__ = ["OutcomeModel", "fit_outcome"]

@@ -1,6 +1,0 @@
-"""The outcome model μ(t, x): a ridge regression on a wide dictionary of terms, and trees for the rest."""
-
-from doselab.models.outcome.fitting import fit_outcome
-from doselab.models.outcome.model import OutcomeModel
-
-__all__ = ["OutcomeModel", "fit_outcome"]

@@ -1,0 +1,1 @@
+"""What carries the statistics out: workers, progress, tuning and caching."""

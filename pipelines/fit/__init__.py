@@ -1,0 +1,1 @@
+"""The fit job: from a config to recorded runs."""

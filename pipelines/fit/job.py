@@ -1,0 +1,93 @@
+"""The fit job: read a table, estimate its curves, record them, show them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from shutil import copyfile
+
+from doselab.configs.schema import FitConfig
+from doselab.models.analysis import Analysis, Result
+from doselab.models.runtime.progress import stage
+from doselab.models.runtime.workers import Workers
+from doselab.pipelines.fit.config import input_files, read_sample
+from doselab.pipelines.fit.runs import FitRuns, curve_table, fit_runs
+from doselab.pipelines.fit.shared_tuning import shared_tuning
+from doselab.pipelines.fit.summary import print_fit, print_where
+from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
+from doselab.pipelines.report.terminal import printable, show_progress
+from doselab.tracking.runs.views import save_curves_view
+from doselab.tracking.store.connection import connect
+
+OUT_FILES = ("curve.csv", "summary.csv", "report.html")
+
+
+def run_fit(
+    config: FitConfig, *, workers: Workers | None = None, out: Path | None = None, register: str | None = None
+) -> None:
+    """Whatever can be refused is refused before the fit starts, and before any run exists."""
+    settings = config.settings
+    estimators = {name: settings.make_estimator(name) for name in settings.estimators}
+    if register:
+        from doselab.tracking.registry.versions import check_model_name
+
+        check_model_name(register)
+    if out:
+        prepare_folder(out, OUT_FILES, input_files(config.data))
+    fit: FitRuns | None = None
+    try:
+        with show_progress():
+            with stage("Opening the tracking store"):
+                connect()
+            analysis = Analysis(read_sample(config.data, config), settings, workers=workers)
+            reading = config.model_dump(include={"sheet", "decimal"}, exclude_none=True)
+            with (
+                fit_runs(
+                    analysis,
+                    estimators,
+                    source=config.data,
+                    reading=reading,
+                    experiment=config.experiment,
+                    adopt=True,
+                ) as fit,
+                shared_tuning(analysis.data, settings),
+            ):
+                fit.add_curves(analysis.fit(estimators))
+                fit.add_diagnostics()
+                if out:
+                    _write_out(fit, out)
+    finally:
+        # Neither a lost store nor a full disk may hide a finished result.
+        if fit and fit.results:
+            print_fit(fit)
+    print_where(save_curves_view(fit.top.experiment_id, fit.top.draft), out)
+    if register:
+        from doselab.pipelines.promote import register as register_best
+
+        version = register_best(register, [run.id for run in fit.runs.values()])
+        print(printable(f"Registered the {version.estimator} run {version.run_id} as {version.uri}"))
+
+
+def record_results(
+    results: Sequence[Result], *, experiment: str | None = None, data_name: str | None = None
+) -> list[str]:
+    """Record finished results of one analysis as the command line would, and return their run ids.
+
+    `data_name` is the table's path where it has one, so that the run's config.yaml can read it again.
+    """
+    estimators = {result.name: result.estimator for result in results}
+    with (
+        show_progress(),
+        fit_runs(
+            results[0].analysis, estimators, source=data_name, reading={}, experiment=experiment, adopt=False
+        ) as fit,
+    ):
+        fit.add_curves(results)
+        fit.add_diagnostics()
+    save_curves_view(fit.top.experiment_id, fit.top.draft)
+    return [run.id for run in fit.runs.values()]
+
+
+def _write_out(fit: FitRuns, out: Path) -> None:
+    with writing_in(out, f"The results are in the run {fit.top.id}."):
+        write_csv(curve_table(fit.results), out / "curve.csv")
+        write_csv(fit.summary(), out / "summary.csv")
+        copyfile(fit.top.files / "report.html", out / "report.html")

@@ -1,0 +1,121 @@
+"""The runs of one fit and their files, the same for the command line and for `doselab.record`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from doselab.models.analysis import Analysis, Result
+from doselab.models.diagnostics import Assessment
+from doselab.models.estimators.base import Estimator
+from doselab.models.runtime.progress import stage
+from doselab.pipelines.fit.config import describe_source, resolved_settings, write_config
+from doselab.pipelines.report.concerns import assess
+from doselab.pipelines.report.exports import write_csv
+from doselab.pipelines.report.fit import fit_report
+from doselab.pipelines.report.plots import plot_curve, png
+from doselab.tracking.runs.layout import log_assessment, log_data, log_result, log_settings
+from doselab.tracking.runs.lifecycle import Run, tracked_run
+
+
+@dataclass
+class FitRuns:
+    """A run per estimator. `top` is their parent, or the run itself when there is only one."""
+
+    top: Run
+    runs: dict[str, Run]
+    data_name: str
+    results: list[Result] = field(default_factory=list)
+    assessments: list[Assessment] = field(default_factory=list)
+
+    def add_curves(self, results: Sequence[Result]) -> None:
+        """These come first and cost little, so that whatever stops the diagnostics leaves the curves."""
+        self.results = list(results)
+        for result in results:  # the values before any file, in case the disk is full
+            log_result(self.runs[result.name].draft, result)
+        for result in results:
+            run = self.runs[result.name]
+            (run.files / "curve.json").write_text(json.dumps(result.curve.to_state()), encoding="utf-8")
+            run.draft.has_model = True
+            write_csv(curve_table([result]), run.files / "curve.csv")
+            searches = [*result.analysis.problem.density.searches, *result.fit.searches]
+            if trials := [row for search in searches for row in search.trials]:
+                write_csv(pd.DataFrame(trials), run.files / "trials.csv")
+
+    def add_diagnostics(self) -> None:
+        """Complete and finish each run."""
+        with stage("Diagnostics and reports", len(self.results)) as advance:
+            for result in self.results:
+                self._diagnose(self.runs[result.name], result)
+                advance(1)
+            if len(self.runs) > 1:
+                write_csv(curve_table(self.results), self.top.files / "curve.csv")
+                write_csv(self.summary(), self.top.files / "summary.csv")
+                self._write_report(self.top, self.results, self.assessments)
+        self.top.finish()
+
+    def _diagnose(self, run: Run, result: Result) -> None:
+        self.assessments.append(assessment := assess(result))
+        log_assessment(run.draft, assessment)
+        (run.files / "assessment.json").write_text(json.dumps(assessment.to_state()), encoding="utf-8")
+        (run.files / "diagnostics").mkdir()
+        for name, table in assessment.tables.items():
+            write_csv(table, run.files / "diagnostics" / f"{name}.csv")
+        (run.files / "curve.png").write_bytes(png(plot_curve(result.curve)))
+        self._write_report(run, [result], [assessment])
+        run.finish()
+
+    def _write_report(self, run: Run, results: list[Result], assessments: list[Assessment]) -> None:
+        report = fit_report(results, assessments, data_name=self.data_name)
+        (run.files / "report.html").write_text(report, encoding="utf-8")
+
+    def summary(self) -> pd.DataFrame:
+        rows = [{"estimator": name, "run_id": run.id} | run.draft.metrics for name, run in self.runs.items()]
+        return pd.DataFrame(rows)
+
+
+def curve_table(results: Sequence[Result]) -> pd.DataFrame:
+    """Each curve at the doses that were asked for, or else at every node."""
+    tables = [
+        pd.DataFrame(result.curve.curve(result.analysis.settings.doses)).assign(estimator=result.name)
+        for result in results
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+@contextmanager
+def fit_runs(
+    analysis: Analysis,
+    estimators: Mapping[str, Estimator],
+    *,
+    source: str | None,
+    reading: Mapping[str, Any],
+    experiment: str | None,
+    adopt: bool,
+) -> Iterator[FitRuns]:
+    """Start the runs, with their data and settings. `reading` holds the reader's options."""
+    data_name, location = describe_source(source or "DataFrame")
+    roles = {
+        role: list(value) if isinstance(value, tuple) else value
+        for role, value in asdict(analysis.data.roles).items()
+    }
+    inputs = {"data": location if source else None, **reading, **roles}
+    several = len(estimators) > 1
+    title, kind = (data_name[:100], "fits") if several else (next(iter(estimators)), "fit")
+    with tracked_run(title, kind=kind, experiment=experiment, adopt=adopt) as top:
+        runs = {name: top.child(name, kind="fit") if several else top for name in estimators}
+        every = {name: resolved_settings(analysis, name, each) for name, each in estimators.items()}
+        for name, run in runs.items():
+            log_data(run.draft, analysis.data, data_name, location)
+            log_settings(run.draft, every[name])
+            write_config(inputs | every[name], run.files / "config.yaml")
+            run.draft.send_values()
+        if several:
+            log_data(top.draft, analysis.data, data_name, location)
+            options = {key: value for each in every.values() for key, value in each["options"].items()}
+            together = next(iter(every.values())) | {"estimators": list(every), "options": options}
+            write_config(inputs | together, top.files / "config.yaml")
+        yield FitRuns(top, runs, data_name if source else "")

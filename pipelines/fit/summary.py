@@ -1,0 +1,113 @@
+"""What a finished fit prints."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from doselab.models.analysis import Result
+from doselab.models.diagnostics import Concern
+from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.pipelines.fit.runs import FitRuns
+from doselab.pipelines.report.comparison import verdict
+from doselab.pipelines.report.effect import (
+    disagreement,
+    dose_text,
+    effect_sentence,
+    main_contrast,
+    qualifications,
+    round_percentiles,
+    scale_of,
+)
+from doselab.pipelines.report.terminal import print_table, printable
+from doselab.pipelines.report.wording import fixed
+from doselab.tracking.store.connection import is_server, store_address
+
+_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+def print_fit(fit: FitRuns) -> None:
+    analysis = fit.results[0].analysis
+    roles, density = analysis.data.roles, analysis.problem.density.name
+    dropped = f" ({analysis.data.dropped_rows:,} dropped)" if analysis.data.dropped_rows else ""
+    rows = f"{len(analysis.sample):,} rows{dropped}"
+    table, curve = _curves(fit.results), fit.results[0].curve
+    # Four significant figures would hide the whole effect in an outcome near 100,000, or a dose of years.
+    levels = table.columns.difference(["supported", "overlap"])
+    formats = dict.fromkeys(levels, partial(fixed, scale=scale_of(curve)))
+    print_table(
+        table,
+        f"Mean {roles.outcome} if everyone got this {roles.dose}, from {rows} and the {density} density",
+        formats | {"dose": partial(dose_text, curve), "overlap": "{:.2f}".format},
+    )
+    if table.isna().any(axis=None):
+        span = " to ".join(dose_text(curve, end) for end in (curve.nodes.min(), curve.nodes.max()))
+        print(f"A dose with none observed around it has no estimate. The observed doses run from {span}.")
+    for note in analysis.sample.notes[len(analysis.data.notes) :]:  # the reader's own were shown at once
+        print(printable(note))
+    if len(fit.assessments) == len(fit.results):
+        _print_findings(fit)
+
+
+def _print_findings(fit: FitRuns) -> None:
+    print()
+    pairs = {result.name: (result, each) for result, each in zip(fit.results, fit.assessments, strict=True)}
+    standings = rank(Entry.of(name, *pair) for name, pair in pairs.items())
+    print_table(_scores(fit, standings))
+    if len(standings) > 1:
+        print(f"\n{verdict(standings, {name: name for name in pairs})}")
+    leader = standings[0].key
+    curve = pairs[leader][0].curve
+    doses = main_contrast(curve)
+    tied = {each.key: pairs[each.key][0].curve for each in standings if each.verdict == "tied"}
+    finding = [
+        effect_sentence(curve, *doses),
+        *qualifications(curve, *doses),
+        disagreement(curve, tied, *doses),
+    ]
+    print(printable(f"\n{leader}: {' '.join(finding).strip()}"))
+    _print_concerns(fit)
+
+
+def _curves(results: list[Result]) -> pd.DataFrame:
+    """Several estimators side by side, or a single one in full."""
+    doses = results[0].analysis.settings.doses or round_percentiles(results[0].curve, _LEVELS)
+    tables = {result.name: pd.DataFrame(result.curve.curve(doses)) for result in results}
+    first = tables[results[0].name]
+    if len(results) == 1:
+        intervals = ["lower", "upper", "band_lower", "band_upper"]
+        return first.drop(columns=["std_error", *intervals * bool(first["std_error"].isna().all())])
+    estimates = {name: table["estimate"] for name, table in tables.items()}
+    return pd.DataFrame(
+        {"dose": first["dose"], **estimates, "supported": first["supported"], "overlap": first["overlap"]}
+    )
+
+
+def _scores(fit: FitRuns, standings: list[Standing]) -> pd.DataFrame:
+    scores = fit.summary().reindex(columns=["estimator", "curve_risk", "test_mse", "run_id"])
+    if len(scores) == 1:
+        return scores
+    return pd.DataFrame([{"estimator": each.key, "verdict": each.verdict} for each in standings]).merge(
+        scores
+    )
+
+
+def _print_concerns(fit: FitRuns) -> None:
+    """Each concern once, with the estimators that it applies to."""
+    raised_by: dict[Concern, list[str]] = {}
+    for result, assessment in zip(fit.results, fit.assessments, strict=True):
+        for concern in assessment.concerns:
+            raised_by.setdefault(concern, []).append(result.name)
+    if raised_by:
+        print("\nWhat could make it wrong:")
+    for concern, names in raised_by.items():
+        prefix = "" if len(names) == len(fit.results) else f"{', '.join(names)}: "
+        print(printable(f"- {prefix}{'Serious. ' * concern.blocking}{concern.message}"))
+
+
+def print_where(link: str, out: Path | None) -> None:
+    print()
+    if out:
+        print(printable(f"Wrote curve.csv, summary.csv and report.html in {out}"))
+    opening = "open" if is_server(store_address()) else "run `doselab server` here and open"
+    print(f"Recorded in {store_address()}. To see the curves, {opening}\n  {link}")

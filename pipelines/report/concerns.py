@@ -1,0 +1,159 @@
+"""The rules that turn diagnostics into plain statements of what could make a curve wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from doselab.models.analysis import Analysis, Result
+from doselab.models.arrays import Mask, effective_size
+from doselab.models.data.sample import Sample
+from doselab.models.diagnostics.assessment import Assessment, Concern
+from doselab.models.diagnostics.balance import worst_first
+from doselab.models.diagnostics.checks import Measurements, measure, measure_design
+from doselab.models.diagnostics.scorer import VERSION as SCORER_VERSION
+from doselab.models.estimands.curve import LOW_OVERLAP
+from doselab.models.estimators.base import Adjustment
+from doselab.models.runtime.caching import weak_cache
+from doselab.pipelines.report.wording import covariate_label, dose_ranges
+
+BALANCED = 0.1
+BADLY_BALANCED = 0.25
+CHANCE_ERRORS = 3.5  # a correlation within this many standard errors of zero may be chance
+POOR_OVERLAP = 0.5
+LOW_EFFECTIVE_SHARE = 0.25
+TINY_EFFECTIVE_SHARE = 0.05
+MISCALIBRATED = 0.1
+FEW_CLUSTERS = 30
+MANY_DROPPED = 0.05
+TAIL_SHARE = 0.5  # of the outcome's variance, in 1% of the rows
+
+
+@weak_cache
+def assess(result: Result) -> Assessment:
+    """A fit's measurements, with the concerns that they raise."""
+    return _judged(result.analysis, measure(result), result.estimator.adjusts_by, SCORER_VERSION)
+
+
+def assess_design(analysis: Analysis) -> Assessment:
+    """The same before any outcome is read."""
+    return _judged(analysis, measure_design(analysis), "model", "")
+
+
+def _judged(analysis: Analysis, found: Measurements, adjusts_by: Adjustment, scorer: str) -> Assessment:
+    concerns = [
+        *_support_concerns(analysis),
+        *_data_concerns(analysis),
+        *_calibration_concerns(analysis.sample, found),
+        *_weight_concerns(analysis.sample, found, adjusts_by),
+    ]
+    if cause := found.failures.get("scores"):
+        message = f"The curve cannot be ranked, because a fit to part of the rows failed: {cause}"
+        concerns.insert(0, Concern("unscored", message, blocking=True))
+    return Assessment(
+        metrics={name: float(value) for name, value in found.metrics.items() if np.isfinite(value)},
+        tables=found.tables,
+        concerns=sorted(concerns, key=lambda concern: not concern.blocking),
+        block_losses=found.block_losses,
+        scorer=scorer,
+    )
+
+
+def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
+    data, sample = analysis.data, analysis.sample
+    if analysis.settings.trim and (added := sample.notes[len(data.notes) :]):
+        yield Concern("trimmed", " ".join(added))
+    if (share := data.dropped_rows / (data.dropped_rows + len(data))) > MANY_DROPPED:
+        yield Concern(
+            "dropped_rows",
+            f"{data.dropped_rows:,} rows ({share:.0%}) could not be used. If they differ from the rest, "
+            "the curve does not describe them.",
+        )
+    if sample.roles.cluster and sample.cluster_count < FEW_CLUSTERS:
+        yield Concern("few_clusters", f"With only {sample.cluster_count} clusters, the intervals are rough.")
+    if sample.roles.outcome and not sample.binary_outcome and (share := _tail_share(sample)) > TAIL_SHARE:
+        yield Concern(
+            "heavy_tail",
+            f"1% of the rows hold {share:.0%} of the variance of {sample.roles.outcome}. A few extreme rows "
+            "can move the curve, and its intervals may be too narrow.",
+        )
+
+
+def _support_concerns(analysis: Analysis) -> Iterator[Concern]:
+    support, sample = analysis.support, analysis.sample
+
+    def where(marked: Mask, widened: bool = False) -> str:
+        ranges = dose_ranges(analysis.problem.nodes, len(sample.atoms), marked, widened=widened)
+        return f"{sample.roles.dose} is {ranges} ({_percent(support.shares[marked].sum())} of the rows)"
+
+    if not support.supported.all():
+        only_atoms = not support.supported[: len(support.supported) - len(sample.atoms)].any()
+        yield Concern(
+            "unsupported",
+            f"There is too little data to trust the curve where {where(~support.supported, widened=True)}.",
+            blocking=only_atoms or bool(support.shares[~support.supported].sum() > 0.5),
+        )
+    if (low := support.supported & (support.overlap < LOW_OVERLAP)).any():
+        yield Concern(
+            "low_overlap",
+            f"Overlap is low where {where(low)}: as little as {support.overlap[low].min():.0%} of the "
+            "population could plausibly get such a dose, so there the curve leans on the model.",
+            blocking=bool(support.shares[support.overlap < POOR_OVERLAP].sum() > 0.5),
+        )
+
+
+def _calibration_concerns(sample: Sample, found: Measurements) -> Iterator[Concern]:
+    if cause := found.failures.get("calibration"):
+        yield Concern("unchecked_density", f"The density cannot be checked on held-out rows: {cause}")
+    error = found.metrics.get("gps_calibration_error", 0)
+    # The second figure is the 1% point of the Kolmogorov statistic.
+    if error > max(MISCALIBRATED, 1.63 / np.sqrt(_independent_units(sample))):
+        yield Concern(
+            "miscalibrated",
+            f"The model of {sample.roles.dose} is off by up to {100 * error:.0f} percentage points on "
+            "held-out rows, so its weights and overlap are rough. Try another density, or declare a heaped "
+            "dose an atom.",
+        )
+
+
+def _weight_concerns(sample: Sample, found: Measurements, adjusts_by: Adjustment) -> Iterator[Concern]:
+    metrics, balance = found.metrics, worst_first(found.tables["balance"])
+    share = metrics["effective_sample_size"] / effective_size(sample.weights)
+    units = min(_independent_units(sample), metrics["effective_sample_size"])
+    chance = 0.0 if adjusts_by == "nothing" else CHANCE_ERRORS / np.sqrt(units)
+    limit = np.clip(chance, BALANCED, BADLY_BALANCED)
+    if (count := int((balance["remaining"] > limit).sum())) > 0:
+        covariate, level, worst = balance.iloc[0][["covariate", "level", "remaining"]]
+        name = covariate_label(covariate, level)
+        others = f", as {'does 1 other' if count == 2 else f'do {count - 1} others'}" if count > 1 else ""
+        finding = f"{name} goes with {sample.roles.dose} (correlation {worst:.2f}){others}"
+        if adjusts_by == "nothing":
+            yield Concern("unadjusted", f"This curve adjusts for nothing, yet {finding}.", blocking=True)
+        elif adjusts_by == "weights":
+            message = f"Even after weighting, {finding}. This curve has only the weights to remove that."
+            yield Concern("imbalance", message, blocking=bool(worst > max(BADLY_BALANCED, chance)))
+        else:
+            yield Concern(
+                "imbalance", f"Even after weighting, {finding}. The outcome model must remove that."
+            )
+    if share < LOW_EFFECTIVE_SHARE:
+        heaviest = _percent(metrics["largest_weight_share"])
+        yield Concern(
+            "extreme_weights",
+            f"Weighting leaves the information of {metrics['effective_sample_size']:,.0f} of the "
+            f"{len(sample):,} rows; the heaviest row has {heaviest} of the weight."
+            + (" A curve that rests on weights alone would be unstable." if adjusts_by == "model" else ""),
+            blocking=adjusts_by == "weights" and share < TINY_EFFECTIVE_SHARE,
+        )
+
+
+def _independent_units(sample: Sample) -> float:
+    return effective_size(np.bincount(sample.clusters, sample.weights).astype(float))
+
+
+def _tail_share(sample: Sample) -> float:
+    squares = sample.weights * (sample.outcome - np.average(sample.outcome, weights=sample.weights)) ** 2
+    return float(np.sort(squares)[::-1][: len(sample) // 100].sum() / (squares.sum() or 1))
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else f"{share:.0%}"

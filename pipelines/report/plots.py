@@ -1,0 +1,166 @@
+"""Figures of curves. They use no pyplot and no global state, and draw users' text literally."""
+
+import warnings
+from collections.abc import Mapping
+from io import BytesIO
+from itertools import cycle
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
+
+from doselab.models.arrays import Floats
+from doselab.models.estimands.curve import LOW_OVERLAP, Curve
+from doselab.pipelines.report.wording import stretches
+
+COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
+GREY, AMBER = "#8a929c", "#f0b429"
+HISTOGRAM_BARS = 30
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def plot_curve(curve: Curve, axes: Axes | None = None) -> Figure:
+    """The curve with its interval and band, and the dose distribution beneath."""
+    main, strip = _panels(axes)
+    table = curve.curve(curve.grid)
+    if np.isfinite(table["std_error"]).any():
+        shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
+        band, interval = (table["band_lower"], table["band_upper"]), (table["lower"], table["upper"])
+        main.fill_between(curve.grid, *band, alpha=0.13, label="95% band, whole curve", **shade)
+        main.fill_between(curve.grid, *interval, alpha=0.25, label="95% interval, one dose", **shade)
+    _draw_line(main, curve, COLOURS[0], "Estimate")
+    _finish(main, strip, [curve], ("band_lower", "band_upper"))
+    return _with_legend(main, *main.get_legend_handles_labels())
+
+
+def plot_curves(curves: Mapping[str, Curve], axes: Axes | None = None) -> Figure:
+    """Several curves of one outcome. The interval, the marks and the doses beneath are the first one's."""
+    main, strip = _panels(axes)
+    first = next(iter(curves.values()))
+    table = first.curve(first.grid)
+    main.fill_between(first.grid, table["lower"], table["upper"], color=COLOURS[0], alpha=0.15, linewidth=0)
+    lines = [_draw_line(main, curve, colour) for curve, colour in zip(curves.values(), cycle(COLOURS))]
+    _finish(main, strip, list(curves.values()), ("lower", "upper"))
+    marks, meanings = main.get_legend_handles_labels()
+    return _with_legend(main, [*lines, *marks], [*curves, *meanings])
+
+
+def png(figure: Figure, dpi: int = 150) -> bytes:
+    return _saved(figure, format="png", dpi=dpi, metadata={"Software": None})
+
+
+def svg(figure: Figure) -> bytes:
+    """Its text stays text, so a browser draws scripts that matplotlib's own font lacks."""
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "doselab"}):
+        return _saved(figure, format="svg", metadata={"Creator": None, "Date": None})
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
+    with BytesIO() as buffer, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(buffer, **options)
+        return buffer.getvalue()
+
+
+def _label(text: str, width: int) -> str:
+    """Wrapped, and without the control characters that an SVG cannot hold."""
+    return fill("".join(c if c.isprintable() else " " for c in text), width, max_lines=3, placeholder="…")
+
+
+def _cell_edges(grid: Floats) -> Floats:
+    return np.concatenate([grid[:1], (grid[1:] + grid[:-1]) / 2, grid[-1:]])
+
+
+def _panels(axes: Axes | None) -> tuple[Axes, Axes]:
+    if axes is None:
+        main, strip = Figure((8, 5), layout="constrained").subplots(2, sharex=True, height_ratios=(5.5, 1))
+        return main, strip
+    # The strip takes its room from the axes, so the user's own layout stays as it is.
+    return axes, make_axes_locatable(axes).append_axes("bottom", "18%", pad=0.12, sharex=axes)
+
+
+def _draw_line(axes: Axes, curve: Curve, colour: str, label: str | None = None) -> Any:
+    size = len(curve.grid)
+    estimates = curve.estimates[:size]
+    axes.plot(curve.grid, estimates, color=colour, linewidth=1.2, linestyle=":")
+    solid = np.where(curve.supported[:size], estimates, np.nan)
+    [line] = axes.plot(curve.grid, solid, color=colour, linewidth=2, label=label)
+    for node, atom in enumerate(curve.atoms, start=size):
+        at = curve.curve([atom])
+        axes.vlines(atom, at["lower"], at["upper"], color=colour, linewidth=1.5)
+        face = colour if curve.supported[node] and curve.overlap[node] >= LOW_OVERLAP else "white"
+        axes.plot(atom, curve.estimates[node], "o", color=colour, markerfacecolor=face, zorder=4)
+    return line
+
+
+def _finish(main: Axes, strip: Axes, curves: list[Curve], bounds: tuple[str, str]) -> None:
+    first = curves[0]
+    supported = first.supported[: len(first.grid)]
+    leaning = supported & (first.overlap[: len(first.grid)] < LOW_OVERLAP)
+    # A dose between two nodes is supported only when both are.
+    for ranges, colour, label in (
+        (stretches(first.grid, ~supported, widened=True), GREY, "Too little data"),
+        (stretches(first.grid, leaning, widened=False), AMBER, "Low overlap: leans on the model"),
+    ):
+        for number, (low, high) in enumerate(ranges):
+            main.axvspan(low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else label)
+    main.set_ylim(_vertical_range(curves, bounds))
+    main.set_ylabel(_label(f"Mean {first.outcome_name}", 45), **LITERAL)
+    main.tick_params(axis="x", labelbottom=False, length=0)
+    main.ticklabel_format(useOffset=False, scilimits=(-5, 7))
+    main.spines[["top", "right"]].set_visible(False)
+    main.grid(color="#e3e6ea", linewidth=0.6)
+    main.set_axisbelow(True)
+    _draw_doses(strip, first)
+
+
+def _vertical_range(curves: list[Curve], bounds: tuple[str, str]) -> tuple[float, float]:
+    """Room for the supported estimates, and for the first curve's bounds short of where they explode."""
+    shown = [curve.supported if curve.supported.any() else ~curve.supported for curve in curves]
+    values = np.concatenate([curve.estimates[nodes] for curve, nodes in zip(curves, shown, strict=True)])
+    low, high = values.min(), values.max()
+    table = curves[0].curve(curves[0].nodes[shown[0]])
+    lower, upper = (table[bound] for bound in bounds)
+    if np.isfinite(lower).all():
+        reach = max(high - low, 2 * np.median(upper - lower))
+        low, high = np.clip(lower.min(), low - reach, low), np.clip(upper.max(), high, high + reach)
+    margin = 0.06 * (high - low) or 0.05 * abs(high) or 1.0
+    return float(low - margin), float(high + margin)
+
+
+def _draw_doses(strip: Axes, curve: Curve) -> None:
+    size = len(curve.grid)
+    edges = np.linspace(curve.grid[0], curve.grid[-1], HISTOGRAM_BARS + 1)
+    reached = np.interp(edges, _cell_edges(curve.grid), np.cumsum([0, *curve.shares[:size]]))
+    strip.bar(
+        edges[:-1], 100 * np.diff(reached), np.diff(edges), align="edge", color=GREY, ec="white", lw=0.5
+    )
+    top = 130 * np.diff(reached).max()
+    for atom, share in zip(curve.atoms, curve.shares[size:], strict=True):
+        # A heavy atom is cut short and labelled, or it would flatten the bars.
+        height, side = min(100 * share, 0.9 * top), 1 if atom < curve.grid[-1] else -1
+        strip.plot([atom, atom], [0, height], "-o", color="#333333", markersize=4, markevery=[1])
+        place: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+        strip.annotate(
+            f"{share:.0%} at exactly {atom:g}", (atom, 0.8 * top), (5 * side, 0), fontsize=8, **place
+        )
+    strip.set_ylim(0, top)
+    strip.set_xlabel(_label(curve.dose_name, 90), **LITERAL)
+    strip.set_ylabel("% of rows", fontsize=8)
+    strip.tick_params(axis="y", labelsize=8)
+    strip.spines[["top", "right"]].set_visible(False)
+
+
+def _with_legend(axes: Axes, handles: list[Any], labels: list[str]) -> Figure:
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3}
+    # The text goes in afterwards, because a legend hides labels that begin with an underscore.
+    legend = axes.legend(handles, ["label"] * len(handles), frameon=False, fontsize=8.5, **place)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=_label(label, 36), **LITERAL)
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure

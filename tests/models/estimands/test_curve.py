@@ -1,0 +1,75 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from doselab.models.estimands.curve import Curve, largest_deviations
+
+# 2t on the grid, and a jump down to -5 at the atom.
+CURVE = Curve(
+    dose_name="dose",
+    outcome_name="outcome",
+    grid=np.array([1.0, 2.0, 4.0]),
+    atoms=np.array([0.0]),
+    estimates=np.array([2.0, 4.0, 8.0, -5.0]),
+    covariance=np.diag([1.0, 1.0, 4.0, 9.0]) + 1,
+    supported=np.array([True, True, False, True]),
+    overlap=np.array([1.0, 0.8, 0.4, 0.9]),
+    shares=np.full(4, 0.25),
+    point_critical=2.0,
+    band_critical=3.0,
+    step=1.0,
+)
+
+
+def test_values_between_nodes_are_linear_with_their_errors():
+    row = {name: values.item() for name, values in CURVE.curve(3).items()}
+    assert (row["estimate"], row["std_error"], row["lower"], row["band_upper"]) == (6, 1.5, 3, 10.5)
+    assert (row["supported"], row["overlap"]) == (False, pytest.approx(0.6))
+
+
+def test_an_atom_keeps_its_jump_and_has_no_slope():
+    assert CURVE.curve([0, 0.01])["estimate"].tolist() == [-5, 2]
+    np.testing.assert_array_equal(CURVE.slope([0, 0.5, 2, 4])["estimate"], [np.nan, 2, 2, 2])
+
+
+def test_a_contrast_allows_for_the_covariance():
+    contrast = CURVE.contrast([2, 0], 0)
+    np.testing.assert_allclose([contrast["estimate"], contrast["std_error"]], [[9, 0], [10**0.5, 0]])
+
+
+def test_nothing_is_extrapolated():
+    for columns in (CURVE.curve([-1, 5]), CURVE.contrast([-1, 5], 1), CURVE.slope([-1, 5])):
+        assert np.isnan(columns["estimate"]).all()
+        assert not columns["supported"].any()
+
+
+@pytest.mark.parametrize("doses", [[np.nan], [np.inf], ["ten"], [None]])
+def test_a_dose_must_be_a_finite_number(doses):
+    with pytest.raises(ValueError, match="Doses must be"):
+        CURVE.curve(doses)
+
+
+@pytest.mark.parametrize(
+    "curve", [CURVE, replace(CURVE, covariance=np.full((4, 4), np.nan), limits=(0.0, 1.0))]
+)
+def test_the_state_survives_strict_json(curve):
+    restored = Curve.from_state(json.loads(json.dumps(curve.to_state(), allow_nan=False)))
+    np.testing.assert_equal(restored.curve([0, 1.5, 3]), curve.curve([0, 1.5, 3]))
+
+
+def test_a_newer_state_is_refused():
+    with pytest.raises(ValueError, match="format 99"):
+        Curve.from_state(CURVE.to_state() | {"format_version": 99})
+
+
+def test_the_band_of_independent_estimates_is_sidaks():
+    critical = np.quantile(largest_deviations(np.diag(np.arange(1.0, 11))), 0.95)
+    assert critical == pytest.approx(norm.ppf((1 + 0.95**0.1) / 2), abs=0.04)
+
+
+def test_the_flat_test_of_two_nodes_is_a_z_test():
+    pair = replace(CURVE, supported=np.array([True, True, False, False]), point_critical=1.959964)
+    assert pair.flat_p_value() == pytest.approx(2 * norm.sf(2 / 2**0.5), abs=0.015)

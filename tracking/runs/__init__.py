@@ -1,0 +1,1 @@
+"""Runs: what they hold, how they reach the store, and reading them back."""

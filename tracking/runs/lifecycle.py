@@ -1,0 +1,150 @@
+"""The life of a run: created or adopted, filled on disk, then sent with the status it ended in."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from traceback import format_exception
+from typing import NoReturn
+
+from doselab.models.errors import DoselabError
+from doselab.tracking.runs.drafts import CAUSE_TAG, Draft, abandon, ending, now
+from doselab.tracking.runs.pending import Bundle
+from doselab.tracking.runs.provenance import code_tags
+from doselab.tracking.store.connection import connect, experiment_id, store_errors
+from doselab.tracking.store.redaction import redact_message
+
+KIND_TAG = "doselab.kind"
+
+
+class Terminated(KeyboardInterrupt):
+    """The process was told to stop, or its terminal closed."""
+
+    def __init__(self, number: int = signal.SIGTERM) -> None:
+        super().__init__(signal.Signals(number).name)
+        self.exit_status = 128 + number
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run under way. What `draft` and the folder `files` hold is sent when the outermost run ends."""
+
+    draft: Draft
+    experiment_id: str
+    bundle: Bundle
+
+    @property
+    def id(self) -> str:
+        return self.draft.id
+
+    @property
+    def files(self) -> Path:
+        return self.bundle.files(self.draft)
+
+    def child(self, name: str, *, kind: str, resume: str | None = None) -> "Run":
+        """A run under this one, which ends with it. `resume` is the id of one made earlier."""
+        tags = {KIND_TAG: kind, "mlflow.parentRunId": self.id}
+        return Run(
+            _begin(self.bundle, name, self.experiment_id, tags, resume), self.experiment_id, self.bundle
+        )
+
+    def finish(self) -> None:
+        """Mark the run as whole, so that a later failure elsewhere does not count against it."""
+        self.draft.status = "FINISHED"
+
+
+def launched_run_id() -> str | None:
+    """The run that `mlflow run` made for this process."""
+    return os.environ.get("MLFLOW_RUN_ID") or None
+
+
+def end_launched_run(error: BaseException) -> None:
+    """Give the run of `mlflow run` its cause when the command failed before adopting it."""
+    with suppress(DoselabError), store_errors():
+        if (run_id := launched_run_id()) and connect().get_run(run_id).info.status == "RUNNING":
+            abandon(run_id, error)
+
+
+@contextmanager
+def tracked_run(
+    name: str, *, kind: str, experiment: str | None = None, resume: str | None = None, adopt: bool = True
+) -> Iterator[Run]:
+    """A run that ends, with its children, as FINISHED, or as KILLED or FAILED with the cause.
+
+    It continues the run `resume`, else adopts that of `mlflow run`, whose experiment then stands.
+    If the store is lost meanwhile, everything is kept on disk for `doselab upload`.
+    """
+    existing = resume or (launched_run_id() if adopt else None)
+    client = connect()
+    with store_errors():
+        place = client.get_run(existing).info.experiment_id if existing else experiment_id(experiment)
+        bundle = Bundle.create(client.get_experiment(place).name)
+    with _signals_raising():
+        try:
+            yield Run(_begin(bundle, name, place, {KIND_TAG: kind}, existing), place, bundle)
+        except BaseException as error:
+            _end(bundle, error)
+            try:
+                bundle.deliver()
+            except DoselabError as undelivered:
+                error.add_note(str(undelivered))
+            raise
+        _end(bundle, None)
+        bundle.deliver()
+
+
+def _begin(bundle: Bundle, name: str, experiment: str, tags: dict[str, str], existing: str | None) -> Draft:
+    client, tags = connect(), code_tags() | tags
+    with store_errors():
+        if existing is None:
+            run = client.create_run(experiment, tags=tags, run_name=name)
+        else:
+            run = client.get_run(existing)
+            client.update_run(existing, status="RUNNING")
+            # What `mlflow run` knows of the source and the user stands.
+            tags |= {
+                key: run.data.tags[key] for key in tags if key.startswith("mlflow.") and key in run.data.tags
+            }
+            if CAUSE_TAG in run.data.tags:
+                client.delete_tag(existing, CAUSE_TAG)
+    draft = Draft(id=run.info.run_id, name=name, tags=tags)
+    bundle.drafts.append(draft)
+    return draft
+
+
+def _end(bundle: Bundle, error: BaseException | None) -> None:
+    """Give a status to each run that has none yet."""
+    for draft in bundle.drafts:
+        draft.ended = now()
+        if draft.status != "RUNNING":
+            continue
+        if error is None:
+            draft.status = "FINISHED"
+            continue
+        draft.status, cause = ending(error)
+        draft.log(tags={CAUSE_TAG: cause})
+        if not isinstance(error, DoselabError | KeyboardInterrupt):
+            with suppress(OSError):  # a full disk may be the very cause
+                trace = redact_message("".join(format_exception(error)))
+                (bundle.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
+
+
+@contextmanager
+def _signals_raising() -> Iterator[None]:
+    def stop(number: int, _: object) -> NoReturn:
+        raise Terminated(number)
+
+    # Only the main thread may handle signals, and the choice of a host program, or of nohup, stays.
+    in_main = threading.current_thread() is threading.main_thread()
+    stopping = [number for number in signal.Signals if in_main and number.name in ("SIGTERM", "SIGHUP")]
+    taken = [number for number in stopping if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,152 @@
+"""Runs wait on disk until the store has them, so that a lost server loses no result."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Self
+
+from filelock import FileLock
+from mlflow.exceptions import MlflowException
+from platformdirs import user_data_path
+
+from doselab.models.errors import DoselabError, InputError
+from doselab.models.runtime.progress import stage
+from doselab.tracking.runs.drafts import CAUSE_TAG, Draft, abandon
+from doselab.tracking.store.connection import (
+    StoreError,
+    Unreachable,
+    connect,
+    experiment_id,
+    store_address,
+    store_errors,
+)
+from doselab.tracking.store.redaction import redact_message
+
+FORMAT_VERSION = 1
+MANIFEST = "runs.json"
+ORIGIN_TAG = "doselab.original_run_id"
+
+
+def pending_folder() -> Path:
+    return user_data_path("doselab") / "pending"
+
+
+@dataclass(kw_only=True)
+class Bundle:
+    """A run and its children, parents first, in a folder with their files."""
+
+    folder: Path
+    store: str
+    experiment: str
+    drafts: list[Draft] = field(default_factory=list)
+
+    @classmethod
+    def create(cls, experiment: str) -> Self:
+        return cls(folder=Path(mkdtemp(prefix="doselab-run-")), store=store_address(), experiment=experiment)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            state = json.loads((folder / MANIFEST).read_bytes())
+            version = state["format_version"]
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{folder} holds no runs that doselab kept: {error}") from None
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it."
+            )
+        drafts = [Draft(**values) for values in state["runs"]]
+        return cls(folder=folder, store=state["store"], experiment=state["experiment"], drafts=drafts)
+
+    def files(self, draft: Draft) -> Path:
+        (path := self.folder / draft.tags.get(ORIGIN_TAG, draft.id)).mkdir(exist_ok=True)
+        return path
+
+    def deliver(self) -> None:
+        """Send the runs, or keep them and say where."""
+        unsent = list(self.drafts)
+        try:
+            with suppress(OSError):  # a full disk must not hold back what the store can still take
+                self._write_manifest()
+            with stage("Recording"):
+                self._send(unsent)
+        except BaseException as error:
+            note = self._keep()
+            if not isinstance(error, Unreachable):
+                with suppress(DoselabError):
+                    for draft in unsent:
+                        abandon(draft.id, error)
+            if not isinstance(error, Exception):
+                error.add_note(note)
+                raise
+            cause = error if isinstance(error, DoselabError) else f"Recording the run failed: {error}."
+            raise StoreError(redact_message(f"{cause}\n{note}")) from None
+        shutil.rmtree(self.folder)
+
+    def upload(self) -> None:
+        """Send kept runs to the present store, which need not know them, and remove the folder."""
+        with FileLock(self.folder / "upload.lock"):
+            if not (self.folder / MANIFEST).exists():  # another upload came first
+                return
+            ids: dict[str, str] = {}
+            for draft in self.drafts:
+                if (parent := draft.tags.get("mlflow.parentRunId")) in ids:
+                    draft.tags["mlflow.parentRunId"] = ids[parent]
+                original = draft.id
+                ids[original] = draft.id = self._find_or_create(draft)
+            self._send(list(self.drafts))
+            for draft in self.drafts:
+                shutil.rmtree(self.files(draft))
+            (self.folder / MANIFEST).unlink()
+        (self.folder / "upload.lock").unlink(missing_ok=True)
+        with suppress(OSError):  # the user may have put files of their own there
+            self.folder.rmdir()
+
+    def _find_or_create(self, draft: Draft) -> str:
+        client = connect()
+        with store_errors():
+            try:
+                if (run := client.get_run(draft.id)).info.lifecycle_stage == "active":
+                    if CAUSE_TAG in run.data.tags:
+                        client.delete_tag(draft.id, CAUSE_TAG)
+                    return draft.id
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+            draft.tags[ORIGIN_TAG], place = draft.id, experiment_id(self.experiment)
+            copies = client.search_runs([place], f"tags.`{ORIGIN_TAG}` = '{draft.id}'")
+            run = copies[0] if copies else client.create_run(place, draft.started, draft.tags, draft.name)
+        return str(run.info.run_id)
+
+    def _send(self, unsent: list[Draft]) -> None:
+        """Children first. What is left in `unsent` did not arrive."""
+        while unsent:
+            unsent[-1].send(self.files(unsent[-1]))
+            unsent.pop()
+
+    def _write_manifest(self) -> None:
+        state = {"format_version": FORMAT_VERSION, "store": self.store, "experiment": self.experiment}
+        runs = [asdict(draft) for draft in self.drafts]
+        (self.folder / MANIFEST).write_text(json.dumps(state | {"runs": runs}), encoding="utf-8")
+
+    def _keep(self) -> str:
+        """Move out of the temporary directory, and say what the user should do."""
+        try:
+            pending_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder = Path(shutil.move(self.folder, pending_folder()))
+            self._write_manifest()
+        except OSError as error:
+            return (
+                f"The runs could not be put in {pending_folder()}: {error}. "
+                f"Copy {self.folder} somewhere safe, and later send it with `doselab upload FOLDER`."
+            )
+        return f"Nothing is lost: the runs are kept in {self.folder}. Send them later with `doselab upload`."
+
+
+def pending_folders() -> list[Path]:
+    """Oldest first."""
+    manifests = sorted(pending_folder().glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime)
+    return [manifest.parent for manifest in manifests]

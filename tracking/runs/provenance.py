@@ -1,0 +1,36 @@
+"""Which code made a run, and who ran it."""
+
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+
+from mlflow.tracking.context.default_context import DefaultRunContext
+from mlflow.utils.git_utils import get_git_commit
+
+from doselab import __version__
+
+_PACKAGE = Path(__file__).parents[2]
+
+
+@cache
+def code_digest() -> str:
+    """A hash of the statistics and the pipelines, which tells apart edits that no commit or version does."""
+    digest = sha256()
+    for name in ("models", "pipelines"):
+        folder = Path(import_module(f"doselab.{name}").__path__[0])
+        for path in sorted(folder.rglob("*.py")):
+            digest.update(path.relative_to(folder).as_posix().encode() + b"\0" + path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _commit() -> str | None:
+    # An installed copy may lie inside the user's own repository, whose commit is not ours.
+    root = _PACKAGE.parent
+    return get_git_commit(str(root)) if (root / "MLproject").exists() else None
+
+
+def code_tags() -> dict[str, str]:
+    tags = DefaultRunContext().tags() | {"doselab.version": __version__, "doselab.code_digest": code_digest()}
+    return dict(tags) | ({"mlflow.source.git.commit": commit} if (commit := _commit()) else {})

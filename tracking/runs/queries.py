@@ -1,0 +1,140 @@
+"""Reading fits back from the store."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from mlflow.entities import Run
+
+from doselab.models.errors import DoselabError, InputError
+from doselab.models.estimands.curve import Curve
+from doselab.tracking.runs.lifecycle import KIND_TAG
+from doselab.tracking.store.connection import connect, experiment_id, store_errors
+from doselab.tracking.store.garbage import collector_paused
+
+if TYPE_CHECKING:
+    from doselab.models.diagnostics import Assessment
+
+RECORD_FORMAT = 1
+PAGE_SIZE = 1000
+_FINISHED_FITS = f"tags.`{KIND_TAG}` = 'fit' AND attributes.status = 'FINISHED'"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitRun:
+    """A finished fit, as far as its parameters, metrics and tags tell."""
+
+    id: str
+    name: str
+    experiment_id: str
+    started: int  # milliseconds since 1970
+    params: dict[str, str]
+    metrics: dict[str, float]
+    tags: dict[str, str]
+
+    @property
+    def estimator(self) -> str:
+        return self.params["fit.estimator"]
+
+    @property
+    def data_name(self) -> str:
+        return self.params["data.name"]
+
+    @property
+    def data_digest(self) -> str:
+        """Equal for runs on the same rows and roles."""
+        return self.params["data.digest"]
+
+    @property
+    def scorer(self) -> str:
+        return self.tags["doselab.scorer"]
+
+    @property
+    def block_losses(self) -> list[float]:
+        return list(json.loads(self.tags["doselab.block_losses"]))
+
+    @property
+    def concerns(self) -> list[dict[str, Any]]:
+        """Each has a `code`, a `message` and whether it is `blocking`."""
+        return list(json.loads(self.tags["doselab.concerns"]))
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The parameters that the user chose, as against those tuned or read off the data."""
+        return {key: value for key, value in self.params.items() if key.startswith(("fit.", "options."))}
+
+
+def find_fits(
+    *, experiment: str | None = None, filter: str | None = None, run_ids: Sequence[str] = ()
+) -> list[FitRun]:
+    """The finished fits among `run_ids` and their children, or else those of an experiment. Newest first.
+
+    `filter` is in MLflow's search syntax. Alone, it looks in every experiment.
+    """
+    client = connect()
+    with store_errors(), collector_paused():
+        if run_ids:
+            found = {run.info.run_id: run for run_id in run_ids for run in _fits_of(run_id)}
+            return [_as_fit(run) for run in found.values()]
+        if filter and experiment is None:
+            places = [each.experiment_id for each in client.search_experiments(max_results=50_000)]
+        else:
+            places = [experiment_id(experiment, create=False)]
+        return [_as_fit(run) for run in _search(places, filter)]
+
+
+def _fits_of(run_id: str) -> list[Run]:
+    run = connect().get_run(run_id)
+    if run.data.tags.get(KIND_TAG) != "fit":
+        if children := list(_search([run.info.experiment_id], f"tags.`mlflow.parentRunId` = '{run_id}'")):
+            return children
+        raise InputError(f"The run {run_id} is not a doselab fit, and has no finished fit under it.")
+    if run.info.status != "FINISHED" or run.info.lifecycle_stage != "active":
+        state = run.info.status if run.info.lifecycle_stage == "active" else "deleted"
+        raise InputError(f"The run {run_id} is {state}. Only a finished fit can be used.")
+    return [run]
+
+
+def _search(places: list[str], filter: str | None) -> Iterator[Run]:
+    query, token = f"{_FINISHED_FITS} AND {filter}" if filter else _FINISHED_FITS, None
+    while True:
+        page = connect().search_runs(places, query, max_results=PAGE_SIZE, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _as_fit(run: Run) -> FitRun:
+    if (version := run.data.tags.get("doselab.format")) != str(RECORD_FORMAT):
+        raise DoselabError(
+            f"The run {run.info.run_id} has record format {version}; "
+            f"this doselab reads {RECORD_FORMAT}. Upgrade it."
+        )
+    return FitRun(
+        id=run.info.run_id,
+        name=run.info.run_name,
+        experiment_id=run.info.experiment_id,
+        started=run.info.start_time,
+        params=run.data.params,
+        metrics=run.data.metrics,
+        tags=run.data.tags,
+    )
+
+
+def load_json(run_id: str, name: str) -> Any:
+    """One of a run's JSON artifacts."""
+    with TemporaryDirectory() as folder, store_errors():
+        return json.loads(Path(connect().download_artifacts(run_id, name, folder)).read_bytes())
+
+
+def load_curve(run_id: str) -> Curve:
+    return Curve.from_state(load_json(run_id, "curve.json"))
+
+
+def load_assessment(run_id: str) -> "Assessment":
+    from doselab.models.diagnostics import Assessment
+
+    return Assessment.from_state(load_json(run_id, "assessment.json"))
