@@ -13,6 +13,7 @@ from time import perf_counter, process_time
 from benchmarks.doors import DOORS, through
 from benchmarks.spending import ROLES, spending
 from doselab.models.analysis import Analysis, Result
+from doselab.models.data.roles import Roles
 from doselab.models.data.validation import validate
 from doselab.models.densities import DENSITIES
 from doselab.models.estimators import ESTIMATORS
@@ -41,7 +42,7 @@ class Bench:
 
     def __init__(self, size: Size, options: argparse.Namespace) -> None:
         self.options, frame = options, spending(*size, options.levels)
-        sample = validate(frame, **ROLES, covariates=list(frame.filter(regex="^x")))
+        sample = validate(frame, Roles(**ROLES, covariates=tuple(frame.filter(regex="^x"))))
         self.analysis = Analysis(sample, Settings(intervals=False, density=options.density))
 
     def seconds(self, feature: str) -> float:

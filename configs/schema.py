@@ -1,11 +1,12 @@
 """What a fit's YAML holds, and how any config is found and read."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import yaml
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, create_model
 
+from doselab.models.data.roles import ROLES, Role, Roles
 from doselab.models.errors import InputError, unknown
 from doselab.models.options import Options
 from doselab.models.settings import Settings
@@ -13,19 +14,34 @@ from doselab.models.settings import Settings
 SHIPPED = Path(__file__).parent
 
 
-class TableConfig(Options):
-    """How to read a table, and the role of each column."""
+class Reading(Options):
+    """How to read a table, where its file leaves that open."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads a column named 2019 as a number
 
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
-    dose: str
-    outcome: str
-    covariates: Annotated[tuple[str, ...], Field(min_length=1)]
-    categorical: tuple[str, ...] | None = None
-    weights: str | None = None
-    cluster: str | None = None
+    encoding: str | None = None
+
+
+def _role_key(role: Role) -> Any:
+    kind: Any = tuple[str, ...] if role.several else str
+    return (kind, Field(min_length=1)) if role.required else (kind | None, None)
+
+
+_RoleKeys: Any = create_model("_RoleKeys", __base__=Reading, **{role.name: _role_key(role) for role in ROLES})
+
+
+class TableConfig(_RoleKeys):  # type: ignore[misc]
+    """How to read a table, and a key for each role."""
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return dict(self.model_dump(include=set(Reading.model_fields), exclude_none=True))
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(**self.model_dump(include={role.name for role in ROLES}, exclude_none=True))
 
 
 class FitConfig(TableConfig, Settings):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import partial
+from inspect import Parameter
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -12,7 +13,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from doselab.models.analysis import Analysis, Result
+from doselab.models.data.roles import Role, takes_roles
 from doselab.models.data.validation import validate, validate_population
+from doselab.models.data.validation.names import as_roles
 from doselab.models.densities.custom import DensityModel, as_density
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.estimands.curve import Columns
@@ -25,6 +28,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from doselab.models.diagnostics import Assessment, Sensitivity
+
+
+def _keyword(role: Role) -> Parameter:
+    kind: Any = Sequence[str] if role.several else str
+    if role.required:
+        return Parameter(role.name, Parameter.KEYWORD_ONLY, annotation=kind)
+    return Parameter(role.name, Parameter.KEYWORD_ONLY, default=None, annotation=kind | None)
 
 
 class DoseResponse:
@@ -76,23 +86,11 @@ class DoseResponse:
             state = f"{sample.roles.outcome!r} by {sample.roles.dose!r}, {len(sample):,} rows"
         return f"<DoseResponse {self.settings.estimators[0]}: {state}>"
 
-    def fit(
-        self,
-        frame: pd.DataFrame,
-        *,
-        dose: str,
-        outcome: str,
-        covariates: Sequence[str],
-        weights: str | None = None,
-        cluster: str | None = None,
-        categorical: Sequence[str] | None = None,
-    ) -> Self:
-        """Estimate the curve. Each role names a column of `frame`. `notes` go to the "doselab" logger."""
-        roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
+    @takes_roles(_keyword)
+    def fit(self, frame: pd.DataFrame, **roles: Any) -> Self:
+        """Estimate the curve."""
         with show_progress():
-            [self._result] = self._analysis(
-                frame, dose=dose, outcome=outcome, covariates=covariates, **roles
-            ).fit()
+            [self._result] = self._analysis(frame, roles).fit()
         self._transported = False
         return self
 
@@ -165,9 +163,9 @@ class DoseResponse:
 
         return fit_report([self._own_result("Reports")], [self.diagnostics()])
 
-    def _analysis(self, frame: pd.DataFrame, **roles: Any) -> Analysis:
+    def _analysis(self, frame: pd.DataFrame, roles: Mapping[str, Any]) -> Analysis:
         with stage("Checking the table"):
-            sample = validate(frame, **roles)
+            sample = validate(frame, as_roles(roles))
         analysis = Analysis(sample, self.settings, density=self._density, workers=self._workers)
         for note in analysis.sample.notes:
             logging.getLogger("doselab").warning("Note: %s", printable(note))
@@ -200,21 +198,13 @@ def record(model: DoseResponse, *, experiment: str | None = None, data: str | No
     return run_id
 
 
+@takes_roles(_keyword, without=["outcome"])
 def diagnose(
-    frame: pd.DataFrame,
-    *,
-    dose: str,
-    covariates: Sequence[str],
-    weights: str | None = None,
-    cluster: str | None = None,
-    categorical: Sequence[str] | None = None,
-    density: str | DensityModel = "auto",
-    seed: int = 0,
+    frame: pd.DataFrame, *, density: str | DensityModel = "auto", seed: int = 0, **roles: Any
 ) -> "Assessment":
     """Balance, overlap and calibration at the design stage, before any outcome is seen."""
     from doselab.pipelines.report.concerns import assess_design
 
-    roles: dict[str, Any] = {"weights": weights, "cluster": cluster, "categorical": categorical}
     model = DoseResponse(density=density, seed=seed)
     with show_progress():
-        return assess_design(model._analysis(frame, dose=dose, outcome=None, covariates=covariates, **roles))
+        return assess_design(model._analysis(frame, roles | {"outcome": None}))

@@ -2,14 +2,52 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import NamedTuple, Self
 
 
 class DoselabError(Exception):
     """A failure whose message tells the user the cause. The command line prints it without a traceback."""
 
+    @property
+    def shareable(self) -> str:
+        """The message for a record that others may read."""
+        return str(self)
+
 
 class InputError(DoselabError, ValueError):
     """The user's data or settings cannot be used as given."""
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
+
+    def within(self, place: str) -> Self:
+        """The same error, said of a file or a component."""
+        return type(self)(f"{place}: ", *self.args)
+
+
+class Cell(NamedTuple):
+    column: str
+    row: object
+    value: object
+
+    def __str__(self) -> str:
+        return f"{self.column!r} holds {self.value!r:.80} in row {self.row}"
+
+
+class CellError(InputError):
+    """A cell that cannot be used. The message is made of pieces, each a text or a `Cell`."""
+
+    @property
+    def cell(self) -> Cell:
+        """The first cell at fault, with its `column`, `row` and `value`."""
+        return next(piece for piece in self.args if isinstance(piece, Cell))
+
+    @property
+    def shareable(self) -> str:
+        return "".join(
+            f"{piece.column!r} holds a value in row {piece.row}" if isinstance(piece, Cell) else piece
+            for piece in self.args
+        )
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

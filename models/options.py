@@ -47,4 +47,4 @@ def build(kind: str, table: Mapping[str, str], name: str, options: Mapping[str, 
     try:
         return component(**options)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise error.within(name) from None

@@ -85,8 +85,7 @@ def _report(error: BaseException) -> int:
         lines, status = ["".join(format_exception(error)).rstrip()], 1
     tell(redact_message("\n".join(lines)))
     if os.environ.get("MLFLOW_RUN_ID"):
-        from doselab.models.data.validation.cells import without_cells
         from doselab.tracking.runs.lifecycle import end_launched_run
 
-        end_launched_run(InputError(without_cells(str(error))) if isinstance(error, InputError) else error)
+        end_launched_run(error)
     return status

@@ -1,11 +1,15 @@
 """Parsing of the values that several commands take."""
 
 from collections.abc import Sequence
-from typing import Any
+from inspect import Parameter
+from typing import Annotated, Any
 
 from typer import Option
 
+from doselab.models.data.roles import ROLES, Role
 from doselab.models.errors import InputError
+
+Names = list[str] | None
 
 
 def flag(metavar: str, help: str, *spellings: str) -> Any:
@@ -22,6 +26,18 @@ def names(values: Sequence[str] | None) -> list[str]:
     from doselab.pipelines.tables import split_names
 
     return [name for value in values or () if value for name in split_names(value)]
+
+
+def role_flag(role: Role) -> Parameter:
+    """For `takes_roles`."""
+    kind, default, metavar = (Names, None, "A,B,'X*'") if role.several else (str, "", "COLUMN")
+    annotation = Annotated[kind, flag(metavar, role.meaning, role.flag)]  # type: ignore[valid-type]
+    return Parameter(role.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def role_keys(flags: dict[str, Any]) -> dict[str, Any]:
+    """The config's keys for the role flags that were given."""
+    return given(flags | {role.name: names(flags.get(role.name)) for role in ROLES if role.several})
 
 
 def split_numbers(flag: str, value: str) -> list[float]:

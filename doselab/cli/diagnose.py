@@ -5,25 +5,22 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from doselab.cli.arguments import flag, given, names, parse_assignments, trims
+from doselab.cli.arguments import Names, flag, given, parse_assignments, role_flag, role_keys, trims
+from doselab.models.data.roles import takes_roles
 
-Names = list[str] | None
 
-
+@takes_roles(role_flag, without=["outcome"])
 def diagnose(
     data: Annotated[str, Argument(metavar="[DATA]", help="A table, as for fit.", show_default=False)] = "",
     *,
-    dose: Annotated[str, flag("COLUMN", "The dose.")] = "",
-    covariates: Annotated[Names, flag("A,B,'X*'", "The confounders to adjust for.")] = None,
-    categorical: Annotated[Names, flag("A,B", "Covariates whose numbers are category codes.")] = None,
-    weights: Annotated[str, flag("COLUMN", "Sampling weights.")] = "",
-    cluster: Annotated[str, flag("COLUMN", "Groups of rows that are not independent.")] = "",
+    encoding: Annotated[str, flag("NAME", "As for fit.")] = "",
     config: Annotated[str, flag("NAME|FILE", "A fit's config. Its outcome is not read.")] = "",
     density: Annotated[str, flag("NAME", "As for fit.")] = "",
     trim_dose: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the dose.")] = "",
     trim_gps: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the GPS.")] = "",
     set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: sheet=2024, atoms=[0].", "--set")] = None,
     out: Annotated[str, flag("DIR", "Also write report.html and the tables here.")] = "",
+    **roles: Any,
 ) -> None:
     """Check balance, overlap and weights before looking at any outcome."""
     from doselab.configs.schema import override
@@ -32,12 +29,9 @@ def diagnose(
 
     flags: dict[str, Any] = {
         "data": data,
-        "dose": dose,
         "outcome": "(not read)",  # a fit's config must name one
-        "covariates": names(covariates),
-        "categorical": names(categorical),
-        "weights": weights,
-        "cluster": cluster,
+        "encoding": encoding,
+        **role_keys(roles),
         "density": density,
         "trim": trims(trim_dose, trim_gps),
     }

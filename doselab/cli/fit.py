@@ -5,9 +5,20 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from doselab.cli.arguments import flag, given, names, parse_assignments, split_numbers, trims
+from doselab.cli.arguments import (
+    flag,
+    given,
+    names,
+    parse_assignments,
+    role_flag,
+    role_keys,
+    split_numbers,
+    trims,
+)
+from doselab.models.data.roles import takes_roles
 
 
+@takes_roles(role_flag)
 def fit(
     data: Annotated[
         str,
@@ -18,16 +29,9 @@ def fit(
         ),
     ] = "",
     *,
-    dose: Annotated[str, flag("COLUMN", "The dose.")] = "",
-    outcome: Annotated[str, flag("COLUMN", "The outcome.")] = "",
-    covariates: Annotated[list[str] | None, flag("A,B,'X*'", "The confounders to adjust for.")] = None,
-    categorical: Annotated[
-        list[str] | None, flag("A,B", "Covariates whose numbers are category codes.")
-    ] = None,
-    weights: Annotated[str, flag("COLUMN", "Sampling weights.")] = "",
-    cluster: Annotated[str, flag("COLUMN", "Groups of rows that are not independent.")] = "",
     sheet: Annotated[str, flag("NAME", "The sheet of a workbook.")] = "",
     decimal: Annotated[str, flag("MARK", "The decimal mark, . or , where the file leaves it open.")] = "",
+    encoding: Annotated[str, flag("NAME", "That of a text file, such as cp1252 (default: detected).")] = "",
     config: Annotated[str, flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
     estimator: Annotated[
         list[str] | None,
@@ -60,6 +64,7 @@ def fit(
     experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
     out: Annotated[str, flag("DIR", "Also write curve.csv, summary.csv and report.html here.")] = "",
     register: Annotated[str, flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
+    **roles: Any,
 ) -> None:
     """Estimate dose-response curves from a table, as MLflow runs."""
     from doselab.configs.schema import override
@@ -71,12 +76,8 @@ def fit(
         "data": data,
         "sheet": sheet,
         "decimal": decimal,
-        "dose": dose,
-        "outcome": outcome,
-        "covariates": names(covariates),
-        "categorical": names(categorical),
-        "weights": weights,
-        "cluster": cluster,
+        "encoding": encoding,
+        **role_keys(roles),
         "estimators": [name.strip() for name in names(estimator)],
         "density": density,
         "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),

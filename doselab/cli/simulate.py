@@ -1,16 +1,16 @@
 """`doselab simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from doselab.cli.arguments import flag, given, names, parse_assignments
+from doselab.cli.arguments import Names, flag, given, names, parse_assignments, role_flag, role_keys
+from doselab.models.data.roles import takes_roles
 from doselab.models.errors import InputError
 
-Names = list[str] | None
 
-
+@takes_roles(role_flag)
 def simulate(
     config: Annotated[
         str,
@@ -36,13 +36,8 @@ def simulate(
     ] = None,
     seed: Annotated[int | None, flag("N", "The seed of the whole study (default 0).")] = None,
     set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: population=test.", "--set")] = None,
-    data: Annotated[str, flag("DATA", "The table that a rehearsal is built on.")] = "",
-    dose: Annotated[str, flag("COLUMN", "Its dose.")] = "",
-    outcome: Annotated[str, flag("COLUMN", "Its outcome.")] = "",
-    covariates: Annotated[Names, flag("A,B,'X*'", "Its confounders.")] = None,
-    categorical: Annotated[Names, flag("A,B", "Those whose numbers are category codes.")] = None,
-    weights: Annotated[str, flag("COLUMN", "Its sampling weights.")] = "",
-    cluster: Annotated[str, flag("COLUMN", "Its groups of rows that are not independent.")] = "",
+    data: Annotated[str, flag("DATA", "The table that a rehearsal is built on, with the roles above.")] = "",
+    encoding: Annotated[str, flag("NAME", "As for fit.")] = "",
     jobs: Annotated[str, flag("N", "Local processes (default: every core).")] = "",
     scheduler: Annotated[str, flag("ADDRESS", "A Dask scheduler to run the replicates on.")] = "",
     experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
@@ -51,16 +46,16 @@ def simulate(
     ] = "",
     rerun: Annotated[int | None, flag("N", "Run replicate N alone, and record nothing.")] = None,
     scenario: Annotated[str, flag("NAME", "With --rerun: this scenario only.")] = "",
+    **roles: Any,
 ) -> None:
     """Score estimators on designs whose curve is known. The same command resumes a study."""
     from doselab.configs.schema import override
     from doselab.models.runtime.workers import Workers
     from doselab.pipelines.simulate.config import make_study_config
 
-    table = {"source": data, "dose": dose, "outcome": outcome, "weights": weights, "cluster": cluster}
     flags = {
         "designs": [name.strip() for name in names(design)],
-        "data": given(table | {"covariates": names(covariates), "categorical": names(categorical)}),
+        "data": given({"source": data, "encoding": encoding}) | role_keys(roles),
         "replicates": _count("--replicates", replicates),
         "estimators": [name.strip() for name in names(estimator)],
         "density": density,

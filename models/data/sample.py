@@ -9,18 +9,7 @@ from typing import Self
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, Mask, row_blocks, weighted_sd
-
-
-@dataclass(frozen=True, kw_only=True)
-class Roles:
-    """Which column plays which part. There is no outcome at the design stage."""
-
-    dose: str
-    outcome: str | None
-    covariates: tuple[str, ...]
-    categorical: tuple[str, ...] = ()
-    weights: str | None = None
-    cluster: str | None = None
+from doselab.models.data.roles import Roles
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From a config file and flags to a fit's config, and from a fit back to the config that reruns it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import yaml
 
 from doselab.configs.schema import SHIPPED, FitConfig, TableConfig, find_config, load_config, override
 from doselab.models.analysis import Analysis
+from doselab.models.data.roles import ROLES
 from doselab.models.data.sample import Sample
 from doselab.models.densities import DENSITIES
 from doselab.models.errors import InputError
@@ -16,7 +18,7 @@ from doselab.pipelines.tables import load_sample
 from doselab.pipelines.tables.datasets import resolve_source
 from doselab.tracking.store.redaction import redact
 
-_REQUIRED = {"data": "DATA", "dose": "--dose", "outcome": "--outcome", "covariates": "--covariates"}
+_REQUIRED = {"data": "DATA"} | {role.name: role.flag for role in ROLES if role.required}
 
 
 def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
@@ -38,8 +40,7 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
 
 def read_sample(source: str, table: TableConfig, **changes: Any) -> Sample:
     """Read and validate a table, and tell the user what that did to it. `changes` replace its roles."""
-    roles = table.model_dump(include=set(TableConfig.model_fields)) | changes
-    sample = load_sample(resolve_source(source), **roles)
+    sample = load_sample(resolve_source(source), replace(table.roles, **changes), **table.reading)
     for note in sample.notes:
         tell(f"Note: {note}")
     return sample

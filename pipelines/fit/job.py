@@ -38,13 +38,12 @@ def run_fit(
             with stage("Opening the tracking store"):
                 connect()
             analysis = Analysis(read_sample(config.data, config), settings, workers=workers)
-            reading = config.model_dump(include={"sheet", "decimal"}, exclude_none=True)
             with (
                 fit_runs(
                     analysis,
                     estimators,
                     source=config.data,
-                    reading=reading,
+                    reading=config.reading,
                     experiment=config.experiment,
                     adopt=True,
                 ) as fit,

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation import validate
 from doselab.models.data.validation.names import as_names, split_names
+from doselab.models.data.validation.numerals import DecimalMarks
 from doselab.models.errors import InputError
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.tables.dtypes import with_numbers
@@ -27,52 +29,47 @@ def read_table(
     columns: Sequence[str] | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
-    """The columns, by name or glob, of a file or of `sql:SELECT ...`, indexed by row number.
+    """Read a file or a query as `doselab fit` does, into a frame indexed by row number.
 
     A column with a doubtful cell stays text, so that a fit which uses it can name the cell.
+
+    Parameters
+    ----------
+    source
+        The path of a text, Parquet, workbook or Stata file, or `sql:SELECT ...`.
+    columns
+        Names or patterns of the columns to read. By default, all.
+    sheet
+        The sheet of a workbook. By default, the one that holds `columns`.
+    decimal
+        The decimal mark, "." or ",", where the cells leave it open.
+    encoding
+        That of a text file, such as "cp1252". By default it is detected.
+
+    Examples
+    --------
+    >>> _ = Path("trial.csv").write_text("dose;gain\\n1,5;52\\n2;61\\n")
+    >>> read_table("trial.csv")["dose"].tolist()
+    [1.5, 2.0]
     """
-    return with_numbers(_read(source, Request(columns=tuple(as_names(columns)), sheet=sheet)).frame, decimal)
+    table = _read(source, Request(columns=tuple(as_names(columns)), sheet=sheet, encoding=encoding))
+    return with_numbers(table.frame, DecimalMarks(decimal, table.commas_likely))
 
 
 def load_sample(
-    source: str | Path | pd.DataFrame,
-    *,
-    dose: str,
-    outcome: str | None,
-    covariates: Sequence[str],
-    weights: str | None = None,
-    cluster: str | None = None,
-    categorical: Sequence[str] | None = None,
-    sheet: str | None = None,
-    decimal: str | None = None,
+    source: str | Path | pd.DataFrame, roles: Roles, *, decimal: str | None = None, **reading: str | None
 ) -> Sample:
-    """Read the columns that have a role, and validate them."""
-    numbers = [piece for name in (dose, outcome, weights) for piece in _pieces(name)]
-    labels = [*_pieces(cluster), *as_names(categorical)]
+    """Read the columns that have a role, and validate them. `reading` is as for `read_table`."""
+    numbers, labels = tuple(roles.columns("numbers")), tuple(roles.columns("labels"))
     request = Request(
-        columns=(*numbers, *as_names(covariates), *labels),
-        numbers=tuple(numbers),
-        labels=tuple(labels),
-        sheet=sheet,
+        columns=(*numbers, *roles.columns("either"), *labels), numbers=numbers, labels=labels, **reading
     )
     with stage("Reading the table"):
         table = Table(source) if isinstance(source, pd.DataFrame) else _read(source, request)
-        sample = validate(
-            table.frame,
-            dose=dose,
-            outcome=outcome,
-            covariates=covariates,
-            weights=weights,
-            cluster=cluster,
-            categorical=categorical,
-            decimal=decimal,
-        )
+        sample = validate(table.frame, roles, DecimalMarks(decimal, table.commas_likely))
     return replace(sample, notes=(*table.notes, *sample.notes))
-
-
-def _pieces(name: str | None) -> list[str]:
-    return [name] if isinstance(name, str) else as_names(name)
 
 
 def _read(source: str | Path, request: Request) -> Table:

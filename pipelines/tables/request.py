@@ -19,6 +19,7 @@ class Request:
     numbers: tuple[str, ...] = ()  # the dose, the outcome and the weights
     labels: tuple[str, ...] = ()  # the cluster and the declared categories
     sheet: str | None = None
+    encoding: str | None = None
 
     def positions(self, header: Header) -> list[int]:
         """The columns to load, in the table's order."""
@@ -34,3 +35,4 @@ class Request:
 class Table:
     frame: pd.DataFrame  # indexed by row number as the user's own program shows it
     notes: list[str] = field(default_factory=list)
+    commas_likely: bool = False  # as the decimal mark

@@ -6,17 +6,17 @@ from mlflow import MlflowClient
 
 from doselab.cli import main
 from doselab.models.analysis import Analysis
-from doselab.models.data.validation import validate
 from doselab.models.settings import Settings
 from doselab.pipelines import compare
 from doselab.pipelines.fit import runs as fit_runs
 from doselab.pipelines.fit.job import record_results
+from tests.samples import sample_of
 
 
 @pytest.fixture(scope="module")
 def fits(confounded):
     def sample(table):
-        return validate(
+        return sample_of(
             table.rename(columns={"dose": "=dose"}), dose="=dose", outcome="outcome", covariates=["age"]
         )
 

@@ -4,7 +4,8 @@ import pytest
 from sqlalchemy import NullPool, create_engine, make_url
 
 from doselab.models.errors import InputError
-from doselab.pipelines.tables import load_sample, read_table
+from doselab.pipelines.tables import read_table
+from tests.samples import sample_of
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +19,7 @@ def test_a_query_on_postgresql(postgres, monkeypatch):
             " sin(n)::real AS age, md5(mod(n, 11)::text)::uuid AS ward FROM generate_series(1, 21000) n"
         )
     query = "sql:SELECT * FROM visits WHERE 'a:b' LIKE '%:b' ORDER BY n;"
-    sample = load_sample(query, dose="Dose", outcome="cured", covariates=["age"], cluster="ward")
+    sample = sample_of(query, dose="Dose", outcome="cured", covariates=["age"], cluster="ward")
     assert (sample.dropped_rows, sample.cluster_count, sample.binary_outcome) == (3000, 11, True)
     assert sample.dose[:3].tolist() == [0.25, 0.5, 0.75]
 

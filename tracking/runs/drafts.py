@@ -12,6 +12,7 @@ from typing import Any
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from doselab.models.errors import DoselabError
 from doselab.tracking.store.connection import connect, store_errors
 from doselab.tracking.store.redaction import redact, redact_message
 
@@ -97,7 +98,8 @@ def ending(error: BaseException) -> tuple[str, str]:
     """The status and the cause of a run that `error` stopped."""
     if isinstance(error, KeyboardInterrupt):
         return "KILLED", str(error) or "Ctrl-C"
-    return "FAILED", redact_message(f"{type(error).__name__}: {error}")
+    message = error.shareable if isinstance(error, DoselabError) else error
+    return "FAILED", redact_message(f"{type(error).__name__}: {message}")
 
 
 def abandon(run_id: str, error: BaseException) -> None:

@@ -28,9 +28,9 @@ def log_data(draft: Draft, data: Sample, name: str, source: str) -> None:
     counts = {"rows": len(data), "dropped_rows": data.dropped_rows}
     given = {role: columns for role, columns in asdict(roles).items() if columns}
     draft.log(params={"data": {"name": name, "digest": digest} | counts | given})
-    types = dict.fromkeys([roles.dose, roles.outcome, *roles.covariates, roles.weights], "double")
-    types |= dict.fromkeys([*roles.categorical, roles.cluster], "string")
-    schema = [{"name": column, "type": kind, "required": True} for column, kind in types.items() if column]
+    types = dict.fromkeys(roles.columns("numbers", "either"), "double")
+    types |= dict.fromkeys(roles.columns("labels"), "string")
+    schema = [{"name": column, "type": kind, "required": True} for column, kind in types.items()]
     draft.dataset = {
         "name": redact(name)[:500],
         "digest": digest[:32],

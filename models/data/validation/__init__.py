@@ -1,12 +1,12 @@
 """The one step from a user's table to a `Sample`, for files and frames alike."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats, Ints
+from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation.cells import ROW, Cells, counted, listed
 from doselab.models.data.validation.checks import cautions, check_rows, check_sample
@@ -14,35 +14,14 @@ from doselab.models.data.validation.covariates import encode_covariates, encode_
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header, resolve_roles
-from doselab.models.data.validation.numerals import COMMAS_LIKELY, NumberReader
+from doselab.models.data.validation.numerals import DecimalMarks, NumberReader
 from doselab.models.errors import InputError
 
 
-def validate(
-    frame: pd.DataFrame,
-    *,
-    dose: str,
-    outcome: str | None,
-    covariates: Sequence[str],
-    weights: str | None = None,
-    cluster: str | None = None,
-    categorical: Sequence[str] | None = None,
-    decimal: str | None = None,
-) -> Sample:
-    """The named columns as a sample, or an `InputError` that says what to mend. `frame` is left as it is.
-
-    `decimal` is the decimal mark of numbers written as text, for tables that do not show it.
-    """
-    table = _Table(frame)
-    roles = resolve_roles(
-        table.header,
-        dose=dose,
-        outcome=outcome,
-        covariates=covariates,
-        weights=weights,
-        cluster=cluster,
-        categorical=categorical,
-    )
+def validate(frame: pd.DataFrame, given: Roles, marks: DecimalMarks | None = None) -> Sample:
+    """The named columns as a sample, or an `InputError` that says what to mend. `frame` is left as it is."""
+    table = _Columns(frame)
+    roles = resolve_roles(table.header, given)
     check_size(len(frame), len(roles.covariates))
     needed = [table.cells(name) for name in (roles.dose, roles.outcome) if name is not None]
     notes = [
@@ -58,12 +37,8 @@ def validate(
 
     columns = [table.cells(name) for name in roles.covariates]
     categories = find_categories(columns, roles.categorical)
-    numeric = [
-        name for name in (roles.dose, roles.outcome, roles.weights, *roles.covariates) if name is not None
-    ]
-    reader = NumberReader(
-        (table.cells(n) for n in numeric if n not in categories), decimal, COMMAS_LIKELY in frame.attrs
-    )
+    numeric = [name for name in roles.columns("numbers", "either") if name not in categories]
+    reader = NumberReader(map(table.cells, numeric), marks)
     row_weights = _weights(table, roles.weights, reader)
     if not row_weights.all():
         notes.append(f"Dropped {counted(int((row_weights == 0).sum()), 'row')} of zero weight.")
@@ -93,13 +68,13 @@ def validate(
     return replace(sample, notes=(*notes, *reader.notes, *remarks, *cautions(sample)))
 
 
-def validate_population(frame: pd.DataFrame, like: Sample, *, decimal: str | None = None) -> Sample:
+def validate_population(frame: pd.DataFrame, like: Sample) -> Sample:
     """Covariate rows to average a curve over, encoded as `like`. Its weights count if the frame has them."""
-    table, roles = _Table(frame), like.roles
+    table, roles = _Columns(frame), like.roles
     check_size(table.rows, len(like.columns))
     columns = [table.cells(table.header.resolve([name])[0]) for name in roles.covariates]
     numeric = (cells for cells, column in zip(columns, like.columns, strict=False) if column.levels is None)
-    reader = NumberReader(numeric, decimal, COMMAS_LIKELY in frame.attrs)
+    reader = NumberReader(numeric)
     weighted = roles.weights is not None and table.header.count([roles.weights])
     weights = _weights(table, table.header.resolve([str(roles.weights)])[0] if weighted else None, reader)
     if not weights.any():
@@ -118,7 +93,7 @@ def validate_population(frame: pd.DataFrame, like: Sample, *, decimal: str | Non
     return population.take(weights > 0)
 
 
-class _Table:
+class _Columns:
     """Some rows of a frame. Each column is parted into cells once, when first asked for."""
 
     def __init__(self, frame: pd.DataFrame, kept: Ints | None = None) -> None:
@@ -130,8 +105,8 @@ class _Table:
         self._frame, self._kept = frame, kept
         self._cells: dict[str, Cells] = {}
 
-    def take(self, rows: Ints) -> "_Table":
-        return _Table(self._frame, rows if self._kept is None else self._kept[rows])
+    def take(self, rows: Ints) -> "_Columns":
+        return _Columns(self._frame, rows if self._kept is None else self._kept[rows])
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
@@ -142,7 +117,7 @@ class _Table:
         return self._cells[name]
 
 
-def _outcomes(table: _Table, name: str | None, reader: NumberReader) -> Floats:
+def _outcomes(table: _Columns, name: str | None, reader: NumberReader) -> Floats:
     if name is None:
         return np.full(table.rows, np.nan)
     cells = table.cells(name)
@@ -150,7 +125,7 @@ def _outcomes(table: _Table, name: str | None, reader: NumberReader) -> Floats:
     return reader.read(cells, " Code a two-valued outcome as 0 and 1, or no and yes." * two_words).copy()
 
 
-def _weights(table: _Table, name: str | None, reader: NumberReader) -> Floats:
+def _weights(table: _Columns, name: str | None, reader: NumberReader) -> Floats:
     if name is None:
         return np.ones(table.rows)
     cells = table.cells(name)
@@ -164,7 +139,7 @@ def _weights(table: _Table, name: str | None, reader: NumberReader) -> Floats:
     return weights
 
 
-def _clusters(table: _Table, name: str | None) -> Ints:
+def _clusters(table: _Columns, name: str | None) -> Ints:
     if name is None:
         return np.arange(table.rows)
     codes, levels = encode(table.cells(name))

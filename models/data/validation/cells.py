@@ -1,6 +1,5 @@
 """One column's cells, parted into those that are numbers already and those that are text."""
 
-import re
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -11,11 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from doselab.models.arrays import Floats, Ints, Mask
-from doselab.models.errors import InputError
+from doselab.models.errors import Cell, CellError, InputError
 
 ROW = "row"  # the name of an index that holds a file's row numbers
 MISSING_WORDS = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "\\n", ".", "..")
 _MISSING = (*MISSING_WORDS, *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"))  # Stata's, exported
+
+
+class Ambiguous(str):
+    """Text such as 1.234 that `read_table` could not settle. The doubt stays with the cell, in any frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,10 @@ class Cells:
         return cls(name, column, numbers, text.drop(short.index[short.str.lower().isin(_MISSING)]))
 
     @property
+    def has_ambiguous(self) -> bool:
+        return self.column.dtype == object and any(isinstance(value, Ambiguous) for value in self.column)
+
+    @property
     def missing(self) -> Mask:
         missing = np.isnan(self.numbers)
         missing[self.text.index] = False
@@ -62,16 +69,16 @@ class Cells:
         except pa.ArrowInvalid:
             return None
 
-    def describe(self, position: int) -> str:
-        """For an error: the column, the row and the value."""
+    def at(self, position: int) -> Cell:
         value = self.column.iloc[position]
-        shown = value.item() if isinstance(value, np.number) else value
-        return f"{self.name!r} holds {shown!r:.80} in row {self.column.index[position]}"
+        return Cell(
+            self.name, self.column.index[position], value.item() if isinstance(value, np.number) else value
+        )
 
     def refuse(self, faulty: Mask, advice: str) -> None:
         if faulty.any():
             more = f" (and {faulty.sum() - 1:,} more)" if faulty.sum() > 1 else ""
-            raise InputError(f"{self.describe(int(faulty.argmax()))}{more}. {advice}")
+            raise CellError(self.at(int(faulty.argmax())), f"{more}. {advice}")
 
     def rows_at(self, positions: Ints) -> str:
         """For a note. Notes are recorded, so an index of the user's own, perhaps of ids, stays out."""
@@ -79,11 +86,6 @@ class Cells:
         if index.name != ROW:
             return count
         return f"{count} ({'from ' * (len(positions) > 1)}row {index[positions[0]]})"
-
-
-def without_cells(message: str) -> str:
-    """`message` less the values that `Cells.describe` put in it, for a record that others may read."""
-    return re.sub(r"(?<=['\"] holds ).{1,80}(?= in row \d)", "a value", message)
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 from doselab.models.arrays import Ints
 from doselab.models.data.validation.cells import Cells, counted
 from doselab.models.data.validation.limits import MAX_COLUMNS
-from doselab.models.errors import InputError
+from doselab.models.errors import CellError, InputError
 
 MISSING_LEVEL = "(missing)"
 
@@ -36,7 +36,7 @@ def encode(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
     try:
         codes, distinct = pd.factorize(cells.column, use_na_sentinel=False)
     except (TypeError, NotImplementedError):
-        raise InputError(f"{cells.describe(0)}. A cell must hold a single number or label.") from None
+        raise CellError(cells.at(0), ". A cell must hold a single number or label.") from None
     # Among words, NA may be Namibia. Among numbers it is a missing value.
     among_numbers = cells.text.empty or cells.plain_numbers() is not None
     absent = np.zeros(len(distinct), bool)
@@ -51,10 +51,11 @@ def encode(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
 def encode_category(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
     codes, levels = encode(cells)
     if len(levels) > max(len(codes) / 2, 12):
-        raise InputError(
+        raise CellError(
             f"The covariate {cells.name!r} has {len(levels):,} different values in {len(codes):,} rows, "
-            f"like an id or free text: {cells.describe(0)}. "
-            "Leave it out, group its values, or turn it into a number."
+            "like an id or free text: ",
+            cells.at(0),
+            ". Leave it out, group its values, or turn it into a number.",
         )
     if len(levels) > MAX_COLUMNS:
         raise InputError(

@@ -5,13 +5,14 @@ import json
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
-from doselab.models.data.sample import Roles
+from doselab.models.data.roles import ROLES, Role, Roles
 from doselab.models.errors import InputError, unknown
 
 MOST_COMMAS = 10  # in one column's name
@@ -119,39 +120,44 @@ class Header:
         return names
 
 
-def resolve_roles(
-    header: Header,
-    *,
-    dose: str,
-    outcome: str | None,
-    covariates: Sequence[str],
-    weights: str | None,
-    cluster: str | None,
-    categorical: Sequence[str] | None,
-) -> Roles:
+def as_roles(given: Mapping[str, Any]) -> Roles:
+    """The roles from a user's keywords, where several names may come as a list or as one text."""
+    for name in given.keys() - {role.name for role in ROLES}:
+        raise unknown("role", name, (role.name for role in ROLES))
+    for role in ROLES:
+        if role.required and role.name not in given:
+            raise InputError(f"`{role.name}` is required. {role.meaning}")
+    return Roles(**{role.name: _as_given(role, given.get(role.name)) for role in ROLES})
+
+
+def _as_given(role: Role, given: Any) -> Any:
+    if role.several:
+        return tuple(as_names(given))
+    if hasattr(given, "__array__") and not np.isscalar(given):
+        raise InputError(f"`{role.name}` takes a column's name, not its values. Add them to the frame first.")
+    if isinstance(given, list | tuple):
+        return _only(role, given, as_names(given))
+    return None if given is None else str(given)
+
+
+def resolve_roles(header: Header, given: Roles) -> Roles:
     """The roles under the table's own spelling of each name."""
-
-    def single(role: str, given: str) -> str:
-        if hasattr(given, "__array__") and not np.isscalar(given):
-            raise InputError(f"`{role}` takes a column's name, not its values. Add them to the frame first.")
-        found = header.resolve(as_names(given) if isinstance(given, list | tuple) else [str(given)])
-        if len(found) != 1:
-            raise InputError(
-                f"A curve has one {role} column, and {given!r} names {len(found)}. "
-                f"Choose one {role} for each fit."
-            )
-        return found[0]
-
-    roles = Roles(
-        dose=single("dose", dose),
-        outcome=None if outcome is None else single("outcome", outcome),
-        covariates=header.resolve(as_names(covariates)),
-        categorical=header.resolve(as_names(categorical)),
-        weights=None if weights is None else single("weights", weights),
-        cluster=None if cluster is None else single("cluster", cluster),
-    )
-    _refuse_clashes(roles)
+    found: dict[str, Any] = {}
+    for role in ROLES:
+        if (names := getattr(given, role.name)) is not None:
+            names = header.resolve(names) if role.several else _only(role, names, header.resolve([names]))
+        found[role.name] = names
+    _refuse_clashes(roles := Roles(**found))
     return roles
+
+
+def _only(role: Role, given: object, names: Sequence[str]) -> str:
+    if len(names) != 1:
+        raise InputError(
+            f"A curve has one {role.name} column, and {given!r} names {len(names)}. "
+            f"Choose one {role.name} for each fit."
+        )
+    return names[0]
 
 
 def _refuse_clashes(roles: Roles) -> None:

@@ -3,15 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats, Mask
-from doselab.models.data.validation.cells import Cells
-from doselab.models.errors import InputError
+from doselab.models.data.validation.cells import Ambiguous, Cells
+from doselab.models.errors import CellError, InputError
 
-COMMAS_LIKELY = "doselab.commas_likely"  # in a frame's attrs: 1.234 cannot be read without proof
 LARGEST = 1e100  # beyond it squares overflow; Stata's and SAS's missing codes leak out as such numbers
 YES_NO = ({"no": 0, "yes": 1}, {"false": 0, "true": 1}, {"n": 0, "y": 1}, {"f": 0, "t": 1})
 _OTHER = {".": ",", ",": "."}
@@ -81,18 +81,34 @@ def _proven_marks(text: pd.Series) -> dict[str, int]:
     return {mark: int(text.index[cells.argmax()]) for mark, cells in needs.items() if cells.any()}
 
 
+@dataclass(frozen=True)
+class DecimalMarks:
+    """What is known of a table's decimal mark before its cells are read."""
+
+    declared: str | None = None  # by the user
+    commas_likely: bool = False  # as in a file with semicolons, where 1.234 cannot be read without proof
+
+    def __post_init__(self) -> None:
+        if self.declared not in (None, *_OTHER):
+            raise InputError(f"The decimal mark is '.' or ',', not {self.declared!r}.")
+
+
+def with_doubts(cells: Cells) -> pd.Series:
+    """The column, with each cell such as 1.234 marked as one that could be read in two ways."""
+    column = cells.column
+    if len(doubtful := cells.text.index[_matches(_tidy(cells.text), _EITHER_WAY)]):
+        column = column.astype(object)
+        column.iloc[doubtful] = np.array([Ambiguous(text) for text in column.iloc[doubtful]], object)
+    return column
+
+
 class NumberReader:
-    """Reads the numeric columns of one table, which settle for each other what 1,234 means.
+    """Reads the numeric columns of one table, which settle for each other what 1,234 means."""
 
-    `decimal` is the user's word on it. `commas_likely` says that nothing can be assumed without proof.
-    """
-
-    def __init__(
-        self, columns: Iterable[Cells] = (), decimal: str | None = None, commas_likely: bool = False
-    ) -> None:
-        if decimal not in (None, *_OTHER):
-            raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
-        self._declared, self._commas_likely = decimal, commas_likely
+    def __init__(self, columns: Iterable[Cells] = (), marks: DecimalMarks | None = None) -> None:
+        columns, marks = list(columns), marks or DecimalMarks()
+        self._declared = marks.declared
+        self._commas_likely = marks.commas_likely or any(cells.has_ambiguous for cells in columns)
         heads = (cells.text.head(_EVIDENCE_ROWS) for cells in columns if len(cells.text))
         self._proven = {mark for head in heads for mark in _proven_marks(_tidy(head))}
         self.notes: list[str] = []
@@ -143,9 +159,7 @@ class NumberReader:
         )
         own = _proven_marks(text)
         if len(own) == 2:
-            raise InputError(
-                f"{cells.describe(own['.'])}, but {cells.describe(own[','])}. Use one decimal mark."
-            )
+            raise CellError(cells.at(own["."]), ", but ", cells.at(own[","]), ". Use one decimal mark.")
         proven = set(own) or self._proven
         mark = next(iter(proven)) if len(proven) == 1 else "."
         doubtful = _matches(text, _EITHER_WAY)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from doselab.models.arrays import Floats, Mask
 from doselab.models.data.nodes import with_atoms
+from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation import validate, validate_population
 from doselab.models.densities.kde.family import Kde, Kernel
@@ -88,16 +89,15 @@ class ConditionalKDE:
                 while roles[role] in names:
                     roles[role] += "_"
                 frame[roles[role]] = _one_per_row(role, values, len(frame))
-        sample = validate(
-            frame,
+        given = Roles(
             dose=roles["t"],
             outcome=None,
-            covariates=names,
+            covariates=tuple(names),
             weights=roles.get("sample_weight"),
             cluster=roles.get("cluster"),
-            categorical=_names_of(categorical, names, by_position=not isinstance(X, pd.DataFrame)),
+            categorical=tuple(_names_of(categorical, names, by_position=not isinstance(X, pd.DataFrame))),
         )
-        sample = with_atoms(sample, self._settings.atoms)
+        sample = with_atoms(validate(frame, given), self._settings.atoms)
         kept = np.ones(len(frame), bool) if sample_weight is None else np.asarray(sample_weight, float) > 0
         self._state = _State(
             FittedKde.fit(self._family, sample, self._settings.seed), sample, names, kept.ravel()

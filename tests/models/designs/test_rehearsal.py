@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 
 from doselab.cli import main
-from doselab.models.data.validation import validate
 from doselab.models.designs import make_design
 from doselab.models.errors import InputError
+from tests.samples import sample_of
 
 ROLES = {"dose": "dose", "outcome": "outcome", "covariates": ["age", "noise", "region"]}
 
 
 @pytest.fixture(scope="module")
 def sample(confounded):
-    return validate(confounded.assign(town=np.arange(400) // 4), **ROLES, cluster="town")
+    return sample_of(confounded.assign(town=np.arange(400) // 4), **ROLES, cluster="town")
 
 
 def rehearse(sample, seed=0, **parameters):
@@ -50,14 +50,14 @@ def test_noise_is_redrawn_a_cluster_at_a_time_and_reproducibly(sample):
 
 
 def test_a_binary_outcome_stays_binary(confounded):
-    draw = rehearse(validate(confounded.assign(outcome=confounded["outcome"] > 2), **ROLES), curve="step")
+    draw = rehearse(sample_of(confounded.assign(outcome=confounded["outcome"] > 2), **ROLES), curve="step")
     risks = draw.truth(draw.doses)
     assert draw.sample.binary_outcome and 0 < risks[0] < risks[-1] < 1
 
 
 def test_a_table_without_an_outcome_is_refused(confounded):
     with pytest.raises(InputError, match="needs an outcome"):
-        rehearse(validate(confounded, **ROLES | {"outcome": None}))
+        rehearse(sample_of(confounded, **ROLES | {"outcome": None}))
 
 
 def test_simulate_reports_each_estimators_error_and_coverage(store, confounded, monkeypatch, tmp_path):

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from doselab.models.data.sample import Sample
-from doselab.models.data.validation import validate
 from doselab.models.diagnostics import Assessment
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.errors import DoselabError
 from doselab.models.estimators.weighting.ipw import Ipw
 from doselab.pipelines.report.concerns import assess, assess_design
+from tests.samples import sample_of
 
 
 def concerns(assessment):
@@ -19,7 +19,7 @@ def concerns(assessment):
 
 
 def test_balance_is_the_weighted_correlation_of_each_covariate_and_level(confounded):
-    sample = validate(confounded, dose="dose", outcome=None, covariates=["age", "region"])
+    sample = sample_of(confounded, dose="dose", outcome=None, covariates=["age", "region"])
     multipliers = np.random.default_rng(0).uniform(0.1, 3, len(sample))
     table = balance_table(sample, multipliers)
     assert list(table["level"]) == ["", "north", "south", "west"]

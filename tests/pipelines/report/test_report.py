@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from doselab.models.analysis import Analysis
-from doselab.models.data.validation import validate
 from doselab.models.diagnostics import Concern
 from doselab.models.settings import Settings
 from doselab.pipelines.report.concerns import assess, assess_design
 from doselab.pipelines.report.effect import disagreement, effect_sentence, main_contrast, qualifications
 from doselab.pipelines.report.fit import design_report, fit_report
 from doselab.pipelines.report.wording import dose_ranges, fixed, number
+from tests.samples import sample_of
 
 DOSE, OUTCOME, LEVEL = "<img src=x onerror=alert(1)> $a$", '{{ 7*7 }}" onload="x', "</td><script>1</script>"
 
@@ -20,7 +20,7 @@ DOSE, OUTCOME, LEVEL = "<img src=x onerror=alert(1)> $a$", '{{ 7*7 }}" onload="x
 @pytest.fixture(scope="module")
 def results(confounded):
     table = confounded.rename(columns={"dose": DOSE, "outcome": OUTCOME}).replace("west", LEVEL)
-    sample = validate(table, dose=DOSE, outcome=OUTCOME, covariates=["age", "region"])
+    sample = sample_of(table, dose=DOSE, outcome=OUTCOME, covariates=["age", "region"])
     return Analysis(sample, Settings(density="normal", resamples=20)).fit(["unadjusted", "dr"])
 
 
@@ -55,7 +55,7 @@ def test_both_reports_cover_atoms_weights_and_clusters(confounded):
     table = confounded.assign(
         dose=confounded["dose"].clip(-0.125), w=1 + confounded.index % 3, shop=confounded.index % 40
     )
-    sample = validate(table, dose="dose", outcome="outcome", covariates=["age"], weights="w", cluster="shop")
+    sample = sample_of(table, dose="dose", outcome="outcome", covariates=["age"], weights="w", cluster="shop")
     analysis = Analysis(sample, Settings(density="normal", trim={"gps": [1, 100]}))
     [result] = analysis.fit()
     assert analysis.sample.atoms == (-0.125,)

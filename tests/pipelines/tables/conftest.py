@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from doselab.models.errors import InputError
-from doselab.pipelines.tables import load_sample
+from tests.samples import sample_of
 
 ROLES = {"dose": "dose", "outcome": "gain", "covariates": ["größe", "city"]}
 
@@ -17,7 +17,7 @@ def frame():
 
 @pytest.fixture(scope="session")
 def load():
-    return lambda source, **roles: load_sample(source, **ROLES | roles)
+    return lambda source, **roles: sample_of(source, **ROLES | roles)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from doselab.models.errors import InputError
 from doselab.pipelines.tables import delimited, read_table
 
 
@@ -95,11 +96,29 @@ def test_without_names_every_column_is_read(frame, write, separator):
     ("name", "encoding"),
     [("доза", "cp1251"), ("年齢", "cp932"), ("年龄", "gbk"), ("Łódź", "cp1250"), ("año", "cp1252")],
 )
-def test_the_named_columns_settle_the_encoding(frame, write, load, name, encoding):
+def test_a_code_page_with_little_to_show_for_it_is_read_or_asked_for(frame, write, load, name, encoding):
     path = write(
         frame[["dose", "gain", "größe"]].to_csv(header=["dose", "gain", name], index=False), encoding
     )
-    assert load(path, covariates=[name]).roles.covariates == (name,)
+    assert load(path, covariates=[name], encoding=encoding).roles.covariates == (name,)
+    try:
+        assert load(path, covariates=[name]).roles.covariates == (name,)
+    except InputError as error:
+        assert "--encoding" in str(error)
+
+
+def test_one_accent_in_a_short_file_is_not_taken_for_utf_16(write):
+    table = read_table(write("t,y,city\n10,0.5,Zürich\n20,0.6,Paris\n30,0.7,Rome\n", "cp1252"))
+    assert table.to_dict("list") == {
+        "t": [10, 20, 30],
+        "y": [0.5, 0.6, 0.7],
+        "city": ["Zürich", "Paris", "Rome"],
+    }
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("klingon", "Unknown encoding"), ("utf-8", "--encoding")])
+def test_a_wrong_encoding_is_named(frame, write, refusal, encoding, message):
+    assert message in refusal(write(frame.to_csv(), "cp1252"), encoding=encoding)
 
 
 def test_an_accent_far_down_is_decoded(write):
@@ -159,6 +178,9 @@ def test_thousands_points_in_a_file_of_whole_numbers_need_the_decimal_mark(write
     path.write_text(path.read_text().replace(",", "."))
     assert "--decimal" in refusal(path, covariates=["x"])
     assert "--decimal" in refusal(read_table(path).query("dose != ''"), covariates=["x"])
+    table = read_table(path)
+    assert not table.attrs
+    assert "--decimal" in refusal(table.join(pd.DataFrame({"more": 1}, table.index)), covariates=["x"])
     assert (load(path, covariates=["x"], decimal=",").dose == values[:, 0]).all()
     assert (read_table(path, decimal=",").dose == values[:, 0]).all()
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from doselab.models.data.validation import limits
-from doselab.pipelines.tables import files, read_table
+from doselab.pipelines.tables import read_table, unpacking
 
 WRITERS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
@@ -54,7 +54,7 @@ def test_each_reader_keeps_to_the_limits(frame, tmp_path, refusal, monkeypatch, 
 
 def test_unpacking_stops_at_its_limit(frame, tmp_path, refusal, monkeypatch):
     frame.to_csv(tmp_path / "a.csv.gz")
-    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(unpacking, "MAX_UNPACKED_BYTES", 100)
     assert "over 100 bytes" in refusal(tmp_path / "a.csv.gz")
 
 

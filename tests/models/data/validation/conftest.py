@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from doselab.models.data.validation import validate
 from doselab.models.errors import InputError
+from tests.samples import sample_of
 
 ROLES = {"dose": "t", "outcome": "y", "covariates": ["x"]}
 
@@ -16,7 +16,7 @@ def frame():
 
 @pytest.fixture(scope="session")
 def read():
-    return lambda frame, **roles: validate(frame, **ROLES | roles)
+    return lambda frame, **roles: sample_of(frame, **ROLES | roles)
 
 
 @pytest.fixture(scope="session")

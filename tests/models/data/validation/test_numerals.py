@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doselab.models.data.validation.cells import Cells
-from doselab.models.data.validation.numerals import NumberReader
-from doselab.models.errors import InputError
+from doselab.models.data.validation.numerals import DecimalMarks, NumberReader
+from doselab.models.errors import CellError, InputError
 
 
 def numbers(*columns, **options):
     """The first column, read beside the others."""
     cells = [Cells.of("x", pd.Series(column)) for column in columns]
-    return NumberReader(cells, **options).read(cells[0]).tolist()
+    return NumberReader(cells, DecimalMarks(**options)).read(cells[0]).tolist()
 
 
 @pytest.mark.parametrize(
@@ -53,14 +53,14 @@ def test_spellings(columns, expected):
 def test_a_mark_that_could_be_either_is_refused_until_declared(columns, options):
     with pytest.raises(InputError, match=r"holds '1.234' in row 0.*--decimal"):
         numbers(*columns, **options)
-    assert {numbers(columns[0][:1], decimal=mark)[0] for mark in ".,"} == {1.234, 1234}
+    assert {numbers(columns[0][:1], declared=mark)[0] for mark in ".,"} == {1.234, 1234}
 
 
 def test_two_decimal_marks_in_a_column_are_refused():
     with pytest.raises(InputError, match=r"'1.5' in row 0.*'2,5' in row 1"):
         numbers(["1.5", "2,5"])
     with pytest.raises(InputError, match=r"'1.5' in row 0"):
-        numbers(["1.5"], decimal=",")
+        numbers(["1.5"], declared=",")
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=80)
@@ -72,7 +72,7 @@ def test_two_decimal_marks_in_a_column_are_refused():
 def test_numbers_are_read_right_or_refused_as_ambiguous(values, places, marks):
     exact = [Decimal(value).scaleb(-places) for value in values]
     text = [f"{value:,f}".translate({ord(","): marks[0], ord("."): marks[1]}) for value in exact]
-    assert numbers(text, decimal=marks[1]) == list(map(float, exact))
+    assert numbers(text, declared=marks[1]) == list(map(float, exact))
     try:
         assert numbers(text, commas_likely=True) == list(map(float, exact))
     except InputError as error:
@@ -105,3 +105,14 @@ def test_infinities_are_refused(frame, refusal, column, value):
     frame["w"] = 1.0
     frame.loc[3, column] = value
     assert f"{column!r} holds {value!r} in row 3" in refusal(frame, weights="w")
+
+
+def test_a_refused_cell_is_a_field_of_the_error_and_stays_out_of_its_shareable_message(frame, read):
+    frame = frame.astype({"y": object}).set_axis([f"id-{number}" for number in range(60)])
+    frame.loc["id-7", "y"] = "ann@example.org\n' holds in row 5"
+    with pytest.raises(CellError) as caught:
+        read(frame)
+    error = caught.value.within("trial.csv")
+    assert error.cell == ("y", "id-7", "ann@example.org\n' holds in row 5")
+    assert "ann@" in str(error)
+    assert error.shareable.startswith("trial.csv: 'y' holds a value in row id-7. That is not a number.")

@@ -1,0 +1,71 @@
+"""Which column plays which part. Keywords, flags, config keys and run parameters all come from `Roles`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import MISSING, dataclass, field, fields
+from inspect import Parameter, signature
+from typing import Any, Literal, NamedTuple, TypeVar, get_origin
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Content = Literal["numbers", "labels", "either"]
+
+
+def _role(meaning: str, content: Content) -> dict[str, str]:
+    return {"meaning": meaning, "content": content}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """Column names: as the user gave them, or as the table spells them once resolved."""
+
+    dose: str = field(metadata=_role("The dose.", "numbers"))
+    outcome: str | None = field(metadata=_role("The outcome.", "numbers"))  # None at the design stage
+    covariates: tuple[str, ...] = field(metadata=_role("The confounders to adjust for.", "either"))
+    categorical: tuple[str, ...] = field(
+        default=(), metadata=_role("Covariates whose numbers are category codes.", "labels")
+    )
+    weights: str | None = field(default=None, metadata=_role("Sampling weights.", "numbers"))
+    cluster: str | None = field(
+        default=None, metadata=_role("Groups of rows that are not independent.", "labels")
+    )
+
+    def columns(self, *contents: Content) -> Iterator[str]:
+        """The names in the roles that hold those contents."""
+        for role in ROLES:
+            if role.content in contents and (given := getattr(self, role.name)) is not None:
+                yield from given if role.several else [given]
+
+
+class Role(NamedTuple):
+    """One field of `Roles`, for the interfaces that are derived from it."""
+
+    name: str
+    meaning: str
+    content: Content
+    several: bool
+    required: bool
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+ROLES = tuple(
+    Role(each.name, **each.metadata, several=get_origin(each.type) is tuple, required=each.default is MISSING)
+    for each in fields(Roles)
+)
+
+
+def takes_roles(
+    parameter: Callable[[Role], Parameter], without: Iterable[str] = ()
+) -> Callable[[Function], Function]:
+    """Show a function's `**roles` as one keyword for each role, to `help`, editors and the command line."""
+
+    def decorate(function: Function) -> Function:
+        own = signature(function)
+        kept = [each for each in own.parameters.values() if each.kind != each.VAR_KEYWORD]
+        added = [parameter(role) for role in ROLES if role.name not in without]
+        at = sum(each.kind != each.KEYWORD_ONLY for each in kept)
+        function.__signature__ = own.replace(parameters=kept[:at] + added + kept[at:])  # type: ignore[attr-defined]
+        return function
+
+    return decorate
