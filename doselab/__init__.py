@@ -25,7 +25,7 @@ __all__ = [
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
     "ConditionalKDE": "models.densities.kde",
-    "Curve": "models.curve",
+    "Curve": "models.estimands.curve",
     "DoseResponse": "dose_response",
     "DoselabError": "models.errors",
     "InputError": "models.errors",

@@ -40,9 +40,40 @@ def _keyword(role: Role) -> Parameter:
 class DoseResponse:
     """The curve E[Y(t)]: the mean outcome if everyone got dose t.
 
-    `density` is a name, or an object with `fit(X, t)` and `density(t, X)` such as `ConditionalKDE`.
-    `options` holds the settings of an estimator or a density under its name, as in
-    `{"ipw": {"basis": "polynomial"}}`. It touches no disk and no server; `record` saves it as a run.
+    It touches no disk and no server; `record` saves it as a run.
+
+    Parameters
+    ----------
+    estimator
+        "dr" (doubly robust), "linear", "gbm", "nn", "ipw" or "unadjusted".
+    density
+        The model of the dose given the covariates: "auto", "normal", "lognormal", "gamma", "tobit",
+        "boosted", "kde", or an object with `fit(X, t)` and `density(t, X)` such as `ConditionalKDE`.
+    options
+        The settings of an estimator or a density under its name, as in `{"ipw": {"basis": "polynomial"}}`.
+    atoms
+        Doses with a probability of their own, where the curve may jump. "auto" looks at both ends.
+    trim
+        The percentiles of the rows to keep, as in `{"dose": (1, 99), "gps": (5, 100)}`.
+    intervals
+        False skips resampling, which leaves every estimator but "dr" without intervals.
+    resamples
+        The number of bootstrap resamples.
+    jobs, scheduler
+        Local processes for resampling (by default, every core), or a Dask scheduler's address.
+    seed
+        The seed of everything random.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> income = rng.normal(size=500)
+    >>> ads = 2 + income / 2 + rng.normal(size=500)
+    >>> frame = pd.DataFrame({"income": income, "ads": ads, "sales": 2 * ads + income + rng.normal(size=500)})
+    >>> DoseResponse().fit(frame, dose="ads", outcome="sales", covariates=["income"])
+    <DoseResponse dr: 'sales' by 'ads', 500 rows>
+
+    The methods' examples use this `frame`, and this fit as `model`.
     """
 
     def __init__(
@@ -88,7 +119,19 @@ class DoseResponse:
 
     @takes_roles(_keyword)
     def fit(self, frame: pd.DataFrame, **roles: Any) -> Self:
-        """Estimate the curve."""
+        """Estimate the curve. Its `notes` also go to the "doselab" logger.
+
+        Parameters
+        ----------
+        frame
+            The table. It is left as it is.
+        {roles}
+
+        Examples
+        --------
+        >>> DoseResponse(estimator="ipw").fit(frame, dose="ads", outcome="sales", covariates=["inc*"])
+        <DoseResponse ipw: 'sales' by 'ads', 500 rows>
+        """
         with show_progress():
             [self._result] = self._analysis(frame, roles).fit()
         self._transported = False
@@ -106,32 +149,98 @@ class DoseResponse:
         return self.result.analysis.sample.notes
 
     def curve(self, doses: ArrayLike | None = None) -> pd.DataFrame:
-        """The estimate at each dose, with its 95% pointwise interval and simultaneous band."""
+        """The estimate at each dose, with its 95% pointwise interval and simultaneous band.
+
+        Parameters
+        ----------
+        doses
+            By default, about 100 over the observed range. Outside that range every figure is NaN.
+
+        Examples
+        --------
+        >>> model.curve([1, 3])[["dose", "estimate", "supported"]].round()
+           dose  estimate  supported
+        0   1.0       2.0       True
+        1   3.0       6.0       True
+        """
         return _answer(self.result.curve.curve, doses)
 
     def contrast(self, dose: ArrayLike, baseline: ArrayLike) -> pd.DataFrame:
-        """The effect of `dose` against `baseline`, with its 95% interval. Each is one dose or several."""
+        """E[Y(dose)] − E[Y(baseline)], with its 95% interval.
+
+        Parameters
+        ----------
+        dose
+            One dose or several.
+        baseline
+            One dose, or one for each `dose`.
+
+        Examples
+        --------
+        >>> model.contrast(3, 1).estimate.round().item()
+        4.0
+        """
         sizes = {np.size(each) for each in (dose, baseline)}
         if baseline is None or len(sizes - {1}) > 1:
             raise InputError("Give one baseline, or one for each dose.")
         return _answer(self.result.curve.contrast, dose, baseline)
 
     def slope(self, doses: ArrayLike | None = None, step: float | None = None) -> pd.DataFrame:
-        """The effect of one more unit of dose, measured over `step`, with its 95% interval."""
+        """The effect of one more unit of dose, measured over `step`, with its 95% interval.
+
+        Parameters
+        ----------
+        doses
+            By default, about 100 over the observed range. Outside that range every figure is NaN.
+        step
+            The distance between the two doses compared, which is centred on each dose.
+
+        Examples
+        --------
+        >>> model.slope([2]).estimate.round().item()
+        2.0
+        """
         return _answer(partial(self.result.curve.slope, step=step), doses)
 
     def flat_p_value(self) -> float:
-        """The p-value of the test that the dose has no effect anywhere in the supported range."""
+        """The p-value of the test that the dose has no effect anywhere in the supported range.
+
+        Examples
+        --------
+        >>> model.flat_p_value() < 0.001
+        True
+        """
         return self.result.curve.flat_p_value()
 
     def plot(self, axes: Any = None) -> "Figure":
-        """The curve, its band and the dose distribution."""
+        """The curve, its band and the dose distribution.
+
+        Parameters
+        ----------
+        axes
+            Matplotlib axes to draw in. By default, a new figure.
+
+        Examples
+        --------
+        >>> model.plot().savefig("curve.png")
+        """
         from doselab.pipelines.report.plots import plot_curve
 
         return plot_curve(self.result.curve, axes)
 
     def for_population(self, frame: pd.DataFrame) -> Self:
-        """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own."""
+        """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own.
+
+        Parameters
+        ----------
+        frame
+            It needs the covariates alone. Its weights count, if the fit had any.
+
+        Examples
+        --------
+        >>> model.for_population(frame.query("income > 0")).curve([2]).estimate.round().item()
+        5.0
+        """
         analysis = self.result.analysis
         if self.result.estimator.adjusts_by != "model":
             raise InputError(f"{self.result.name!r} has no outcome model to carry to other rows. Use 'dr'.")
@@ -144,21 +253,44 @@ class DoseResponse:
         return other
 
     def diagnostics(self) -> "Assessment":
-        """Balance, overlap, calibration, out-of-fold scores, and the concerns that they raise."""
+        """Balance, overlap, calibration, out-of-fold scores, and the concerns that they raise.
+
+        Examples
+        --------
+        >>> sorted(model.diagnostics().tables)
+        ['balance', 'calibration', 'confounding', 'overlap', 'weights']
+        """
         from doselab.pipelines.report.concerns import assess
 
         with show_progress():
             return assess(self._own_result("Diagnostics"))
 
     def sensitivity(self, dose: float, baseline: float) -> "Sensitivity":
-        """How strong an unmeasured confounder would have to be to erase this contrast."""
+        """How strong an unmeasured confounder would have to be to erase this contrast.
+
+        Parameters
+        ----------
+        dose, baseline
+            Two different doses within the observed range.
+
+        Examples
+        --------
+        >>> model.sensitivity(3, 1).robustness_value > 0.5
+        True
+        """
         from doselab.pipelines.report.sensitivity import stated_sensitivity
 
         with show_progress():
             return stated_sensitivity(self._own_result("Sensitivities"), dose, baseline)
 
     def report(self) -> str:
-        """The HTML of a report that stands alone."""
+        """The HTML of a report that stands alone.
+
+        Examples
+        --------
+        >>> "The effect of ads on sales" in model.report()
+        True
+        """
         from doselab.pipelines.report.fit import fit_report
 
         return fit_report([self._own_result("Reports")], [self.diagnostics()])
@@ -190,7 +322,18 @@ def _answer(question: Callable[..., Columns], *doses: ArrayLike | None) -> pd.Da
 def record(model: DoseResponse, *, experiment: str | None = None, data: str | None = None) -> str:
     """Save a fitted model as an MLflow run, the one that `doselab fit` would make, and return its id.
 
-    `data` is the table's path, where it has one, so that the run's config.yaml can read it again.
+    Parameters
+    ----------
+    model
+        What `DoseResponse.fit` returned.
+    experiment
+        The MLflow experiment, which is created if new.
+    data
+        The table's path, where it has one, so that the run's config.yaml can read it again.
+
+    Examples
+    --------
+    >>> run_id = record(model, experiment="ads")
     """
     from doselab.pipelines.fit.job import record_results
 
@@ -202,7 +345,22 @@ def record(model: DoseResponse, *, experiment: str | None = None, data: str | No
 def diagnose(
     frame: pd.DataFrame, *, density: str | DensityModel = "auto", seed: int = 0, **roles: Any
 ) -> "Assessment":
-    """Balance, overlap and calibration at the design stage, before any outcome is seen."""
+    """Balance, overlap and calibration at the design stage, before any outcome is seen.
+
+    Parameters
+    ----------
+    frame
+        The table. It is left as it is.
+    {roles}
+    density, seed
+        As for `DoseResponse`.
+
+    Examples
+    --------
+    >>> metrics = diagnose(frame, dose="ads", covariates=["income"]).metrics
+    >>> metrics["balance_after"] < metrics["balance_before"]
+    True
+    """
     from doselab.pipelines.report.concerns import assess_design
 
     model = DoseResponse(density=density, seed=seed)

@@ -19,7 +19,7 @@ def row_blocks(rows: int, width: int) -> list[slice]:
 
 
 def weighted_sd(values: Floats, weights: Floats) -> Any:
-    """The standard deviation down the first axis."""
+    """√(Σ wᵢ (xᵢ − x̄)² / Σ wᵢ), down the first axis of (rows, ...)."""
     return _mean_and_sd(values, weights)[1]
 
 
@@ -36,7 +36,7 @@ def _mean_and_sd(values: Floats, weights: Floats) -> tuple[Any, Any]:
 
 
 def weighted_quantile(values: Floats, levels: ArrayLike, weights: Floats) -> Any:
-    """Observed values, so that integer weights and repeated rows agree."""
+    """The least x with Σ wᵢ·[xᵢ ≤ x] ≥ level · Σ wᵢ, so that integer weights and repeated rows agree."""
     if (weights == weights[0]).all():  # sorting is several times faster than finding the order
         ordered = np.sort(values)
     else:
@@ -55,7 +55,7 @@ def centre_and_scale(values: Floats, weights: Floats) -> tuple[Any, Any]:
 
 
 def effective_size(weights: Floats) -> float:
-    """Kish's effective sample size."""
+    """Kish's effective sample size, (Σw)² / Σw²."""
     return float(weights.sum() ** 2 / (weights @ weights))
 
 

@@ -84,7 +84,7 @@ def _label(run: FitRun) -> str:
 
 
 def _table(standings: Sequence[Standing], runs: Mapping[str, FitRun]) -> pd.DataFrame:
-    lines = [
+    records = [
         {
             "rank": each.rank,
             "run": _label(runs[each.key]),
@@ -97,7 +97,7 @@ def _table(standings: Sequence[Standing], runs: Mapping[str, FitRun]) -> pd.Data
         for each in standings
     ]
     index = pd.Index([each.key for each in standings], name="run_id")
-    return pd.DataFrame(lines, index).astype({"rank": "Int64"})
+    return pd.DataFrame(records, index).astype({"rank": "Int64"})
 
 
 def _differing_settings(runs: Sequence[FitRun]) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Which column plays which part. Keywords, flags, config keys and run parameters all come from `Roles`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import MISSING, dataclass, field, fields
-from inspect import Parameter, signature
+from inspect import Parameter, cleandoc, signature
 from typing import Any, Literal, NamedTuple, TypeVar, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -56,16 +56,18 @@ ROLES = tuple(
 
 
 def takes_roles(
-    parameter: Callable[[Role], Parameter], without: Iterable[str] = ()
+    parameter: Callable[[Role], Parameter], without: Collection[str] = ()
 ) -> Callable[[Function], Function]:
-    """Show a function's `**roles` as one keyword for each role, to `help`, editors and the command line."""
+    """Show a function's `**roles` as a keyword for each role, and describe them where its docstring asks."""
+    roles = [role for role in ROLES if role.name not in without]
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: Any) -> Any:
         own = signature(function)
         kept = [each for each in own.parameters.values() if each.kind != each.VAR_KEYWORD]
-        added = [parameter(role) for role in ROLES if role.name not in without]
         at = sum(each.kind != each.KEYWORD_ONLY for each in kept)
-        function.__signature__ = own.replace(parameters=kept[:at] + added + kept[at:])  # type: ignore[attr-defined]
+        function.__signature__ = own.replace(parameters=[*kept[:at], *map(parameter, roles), *kept[at:]])
+        described = "\n".join(f"{role.name}\n    {role.meaning}" for role in roles)
+        function.__doc__ = cleandoc(function.__doc__ or "").replace("{roles}", described)
         return function
 
     return decorate

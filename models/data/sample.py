@@ -48,12 +48,12 @@ class Sample:
     """Rows as arrays, with no missing covariate. An absent dose or outcome column is all NaN."""
 
     roles: Roles
-    dose: Floats
-    outcome: Floats
-    covariates: Floats
+    dose: Floats  # (rows,)
+    outcome: Floats  # (rows,)
+    covariates: Floats  # (rows, columns)
     columns: tuple[Covariate, ...]
-    weights: Floats  # positive, with mean 1
-    clusters: Ints  # codes from 0; each row has its own when no cluster is declared
+    weights: Floats  # (rows,): positive, with mean 1
+    clusters: Ints  # (rows,): codes from 0; each row has its own when no cluster is declared
     atoms: tuple[float, ...] = ()
     dropped_rows: int = 0
     notes: tuple[str, ...] = ()  # what the user should know about how the table was read
@@ -115,7 +115,7 @@ class Sample:
 
     @cached_property
     def design(self) -> Floats:
-        """The covariates as numbers: a category gets an indicator for each level but its first."""
+        """(rows, width): the covariates, with an indicator for each level of a category but its first."""
         if not self.categorical.any():
             return self.covariates
         encoding = Encoding([column.width for column in self.columns], self.categorical)

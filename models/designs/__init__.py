@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from doselab.models.designs.base import Design
+from doselab.models.data.sample import Sample
+from doselab.models.designs.base import Design, Draw
 from doselab.models.errors import InputError
 from doselab.models.options import build
 
@@ -62,4 +63,4 @@ def _check_import_path(path: str) -> None:
         raise InputError(f"The design {path!r} must define {', '.join(missing)}.")
 
 
-__all__ = ["DESIGNS", "Design", "make_design"]
+__all__ = ["DESIGNS", "Design", "Draw", "Sample", "make_design"]

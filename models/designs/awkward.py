@@ -11,13 +11,13 @@ from scipy.special import expit
 from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
 from doselab.models.designs.laws import Law, Rounded
-from doselab.models.designs.mechanism import Mechanism, Rows, equicorrelated_normals, over_normal
+from doselab.models.designs.mechanism import Mechanism, RowCount, equicorrelated_normals, over_normal
 
 
 class Binary(Mechanism):
     """A J-shaped risk, from about 10% to 40%."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack([rng.normal(size=(rows, 7)), rng.random(rows) < 0.4])
@@ -39,7 +39,7 @@ class Binary(Mechanism):
 class Cost(Mechanism):
     """A cost: zero for a fifth of the rows, and lognormal with a long tail for the rest."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack([rng.normal(size=(rows, 6)), rng.poisson(1.5, rows)])
@@ -80,7 +80,7 @@ class FewDoses(Mechanism):
 class Clustered(Mechanism):
     """Clusters of unequal size. Each has one dose, two covariates of its own, and a shock to its outcomes."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
     clusters: Annotated[int, Field(ge=5)] = 80
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
@@ -107,7 +107,7 @@ class Clustered(Mechanism):
 class Weighted(Mechanism):
     """A survey that oversamples on a covariate, and on an unrecorded stratum that responds more."""
 
-    rows: Rows = 1500
+    rows: RowCount = 1500
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return rng.normal(size=(rows, 6))
@@ -136,7 +136,7 @@ class Weighted(Mechanism):
 class Small(Mechanism):
     """100 rows, five covariates and a gently concave curve."""
 
-    rows: Rows = 100
+    rows: RowCount = 100
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return equicorrelated_normals(rng, rows, 5, 0.25)

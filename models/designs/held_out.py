@@ -9,13 +9,19 @@ from scipy.special import expit, ndtr
 
 from doselab.models.arrays import Floats
 from doselab.models.designs.laws import Censored, Hurdle, Law
-from doselab.models.designs.mechanism import Mechanism, Resampled, Rows, equicorrelated_normals, over_normal
+from doselab.models.designs.mechanism import (
+    Mechanism,
+    Resampled,
+    RowCount,
+    equicorrelated_normals,
+    over_normal,
+)
 
 
 class HeldOut1(Mechanism):
     """Fertiliser: the yield rises to a plateau, times what the scarcer of water and soil allows."""
 
-    rows: Rows = 800
+    rows: RowCount = 800
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack([rng.random((rows, 3)), rng.normal(size=(rows, 3)), rng.integers(0, 2, rows)])
@@ -35,7 +41,7 @@ class HeldOut1(Mechanism):
 class HeldOut2(Mechanism):
     """Pricing: log demand falls with the log price, and drops again once the price reaches 10."""
 
-    rows: Rows = 1500
+    rows: RowCount = 1500
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         week, weekday = rng.integers(0, 52, rows), rng.integers(0, 7, rows)
@@ -62,7 +68,7 @@ class HeldOut2(Mechanism):
 class HeldOut3(Mechanism):
     """Advertising: a very skewed spend with diminishing returns, which are larger in larger markets."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack(
@@ -94,7 +100,7 @@ def _workers() -> Floats:
 class HeldOut4(Resampled):
     """Training: workers of the Current Population Survey, who enrol after a dip in earnings."""
 
-    rows: Rows = 1200
+    rows: RowCount = 1200
 
     def table(self) -> Floats:
         return _workers()
@@ -125,7 +131,7 @@ def _tumours() -> Floats:
 class HeldOut5(Resampled):
     """A drug: 30 collinear tumour measurements (Wisconsin), and a benefit that toxicity overtakes."""
 
-    rows: Rows = 600
+    rows: RowCount = 600
 
     def table(self) -> Floats:
         return _tumours()
@@ -174,7 +180,7 @@ class HeldOut6(Mechanism):
 class HeldOut7(Mechanism):
     """Temperature: illness rises slowly in the cold and fast in the heat, more so in humid air."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack(
@@ -200,7 +206,7 @@ class HeldOut7(Mechanism):
 class HeldOut8(Mechanism):
     """Tutoring, capped at 20 hours: it helps past a threshold of each pupil's own, and harms one group."""
 
-    rows: Rows = 500
+    rows: RowCount = 500
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack(

@@ -14,18 +14,18 @@ from doselab.models.data.sample import Sample
 from doselab.models.designs.base import Design, Draw
 from doselab.models.designs.laws import Law
 
-Rows = Annotated[int, Field(ge=20)]
+RowCount = Annotated[int, Field(ge=20)]
 SCORED_DOSES = 25
 
 
 class Mechanism(Design):
     """Define the four equations. The samples, the scored doses and the oracle density follow from them."""
 
-    rows: Rows = 1000
+    rows: RowCount = 1000
 
     @abstractmethod
     def covariates(self, rng: Generator, rows: int) -> Floats:
-        """Rows from the population that the curve is about."""
+        """RowCount from the population that the curve is about."""
 
     @abstractmethod
     def dose_law(self, x: Floats) -> Law:

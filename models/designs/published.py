@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr
 from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
 from doselab.models.designs.laws import Law, Squashed
-from doselab.models.designs.mechanism import Mechanism, Rows, equicorrelated_normals
+from doselab.models.designs.mechanism import Mechanism, RowCount, equicorrelated_normals
 
 
 class HiranoImbens(Mechanism):
@@ -56,7 +56,7 @@ class ColangeloLee(Mechanism):
 class Vcnet(Mechanism):
     """Nie et al. (VCNet): a dose inside 0 to 1, and a wave whose height depends on the covariates."""
 
-    rows: Rows = 500
+    rows: RowCount = 500
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return rng.random((rows, 6))
@@ -82,7 +82,7 @@ class Vcnet(Mechanism):
 class Wu(Mechanism):
     """Wu et al. (CausalGPS): a cubic whose slope depends on the covariates."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack(

@@ -13,7 +13,7 @@ from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
 from doselab.models.designs.base import Draw
 from doselab.models.designs.laws import Censored, Law
-from doselab.models.designs.mechanism import Mechanism, Rows
+from doselab.models.designs.mechanism import Mechanism, RowCount
 
 COVARIATES = 20
 PAPER_STEP = 0.05
@@ -64,7 +64,7 @@ class Turkel(Mechanism):
 class TurkelLinear(Turkel):
     """Table 1: a straight line, and weak confounding by one covariate."""
 
-    rows: Rows = 2000
+    rows: RowCount = 2000
 
     def dose_law(self, x: Floats) -> Law:
         return Censored(stats.norm(0.8 * x[:, 0]))
@@ -76,7 +76,7 @@ class TurkelLinear(Turkel):
 class TurkelNonlinear(Turkel):
     """Table 2: a cubic, and a dose that three covariates nearly determine."""
 
-    rows: Rows = 5000
+    rows: RowCount = 5000
 
     def dose_law(self, x: Floats) -> Law:
         return Censored(stats.norm(x[:, :3] @ [1, 5, 0.5]))

@@ -9,7 +9,13 @@ from scipy.special import expit
 
 from doselab.models.arrays import Floats
 from doselab.models.designs.laws import Hurdle, Law
-from doselab.models.designs.mechanism import Mechanism, Resampled, Rows, equicorrelated_normals, over_normal
+from doselab.models.designs.mechanism import (
+    Mechanism,
+    Resampled,
+    RowCount,
+    equicorrelated_normals,
+    over_normal,
+)
 
 MEAN_ABS_NORMAL = (2 / np.pi) ** 0.5
 
@@ -34,7 +40,7 @@ class Kink(Mechanism):
 class Threshold(Mechanism):
     """A step at a dose of 6, under confounding that is itself made of steps."""
 
-    rows: Rows = 1500
+    rows: RowCount = 1500
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack([rng.random((rows, 4)), rng.random((rows, 3)) < [0.3, 0.5, 0.15]])
@@ -123,7 +129,7 @@ class NoEffect(Mechanism):
 class JumpAtZero(Mechanism):
     """A third get nothing. Any dose at all adds 1.5, and more of it adds little."""
 
-    rows: Rows = 1500
+    rows: RowCount = 1500
 
     def covariates(self, rng: Generator, rows: int) -> Floats:
         return np.column_stack([rng.normal(size=(rows, 5)), rng.exponential(size=rows)])

@@ -42,7 +42,8 @@ def standardised(values: Floats, weights: Floats) -> Floats:
 def unexplained(blocks: list[Floats], target: Floats, weights: Floats) -> tuple[float, Floats]:
     """The residual variance of `target` given all the blocks, and given all but each one in turn.
 
-    The blocks are centred. Both figures allow for the degrees of freedom that the terms take.
+    The blocks, each (rows, terms), are centred. With G the Gram matrix, leaving block b out adds
+    β_bᵀ ((G⁻¹)_bb)⁻¹ β_b to the residual variance. Both figures allow for the terms' degrees of freedom.
     """
     terms = np.hstack([np.empty((len(target), 0)), *blocks])
     centred = target - np.average(target, weights=weights)

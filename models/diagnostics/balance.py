@@ -14,7 +14,7 @@ COLUMNS = ["covariate", "level", "before", "after", "nonlinear_before", "nonline
 
 
 def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
-    """A line for each numeric covariate and each level of a category.
+    """One record for each numeric covariate and each level of a category.
 
     `before` and `after` are correlations with the dose. The nonlinear columns hold the largest absolute
     correlation between the covariate's rank or its square, and the dose's rank, its square or an atom.
@@ -27,16 +27,16 @@ def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
         (weights / weights.sum(), standardised(doses, weights))
         for weights in (sample.weights, sample.weights * multipliers)
     ]
-    lines: list[tuple[object, ...]] = []
+    records: list[tuple[object, ...]] = []
     for column, values in zip(sample.columns, sample.covariates.T, strict=True):
         if column.levels is None:
             shapes = _shapes(values, sample.weights)
             before, after = ((standardised(shapes, shares).T * shares) @ terms for shares, terms in stages)
             nonlinear = np.abs(before[1:, 1:]).max(), np.abs(after[1:, 1:]).max()
-            lines.append((column.name, "", before[0, 0], after[0, 0], *nonlinear))
+            records.append((column.name, "", before[0, 0], after[0, 0], *nonlinear))
         else:
-            lines += _level_lines(column.name, column.levels, values, stages)
-    return pd.DataFrame(lines, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
+            records += _level_records(column.name, column.levels, values, stages)
+    return pd.DataFrame(records, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
 
 
 def worst_first(balance: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def _shapes(values: Floats, weights: Floats) -> Floats:
     return np.column_stack([values, ranks, ranks**2])
 
 
-def _level_lines(
+def _level_records(
     name: str, levels: tuple[str, ...], values: Floats, stages: list[tuple[Floats, Floats]]
 ) -> Iterator[tuple[object, ...]]:
     codes, correlations = values.astype(int), []

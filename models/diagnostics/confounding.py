@@ -30,6 +30,8 @@ NEAR_COPY = 0.9  # a correlation
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sensitivity:
+    """How strong a hidden confounder must be to erase a contrast. See `DoseResponse.sensitivity`."""
+
     dose: float
     baseline: float
     effect: float
@@ -41,7 +43,18 @@ class Sensitivity:
     covariates: pd.DataFrame  # each one's two shares, and the bias of a confounder with the same
 
     def bias(self, dose_r2: float, outcome_r2: float) -> float:
-        """The largest bias from a confounder with these two shares."""
+        """The largest bias from a confounder with these two shares.
+
+        Parameters
+        ----------
+        dose_r2, outcome_r2
+            The shares that it explains of the dose's and the outcome's remaining variance.
+
+        Examples
+        --------
+        >>> model.sensitivity(3, 1).bias(0.0, 0.5)
+        0.0
+        """
         if not (0 <= dose_r2 < 1 and 0 <= outcome_r2 <= 1):
             raise InputError(f"The shares must lie between 0 and 1, not {dose_r2!r} and {outcome_r2!r}.")
         return float(self.bias_scale * _bias_factor(dose_r2, outcome_r2))

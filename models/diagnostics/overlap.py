@@ -11,7 +11,7 @@ HEAVIEST = (1, 5, 10, 50)
 
 
 def overlap_table(sample: Sample, multipliers: Floats, nodes: Floats, overlap: Floats) -> pd.DataFrame:
-    """A line for each atom and for each tenth of the other rows. `overlap` holds a value for each node."""
+    """One record for each atom and for each tenth of the other rows. `overlap` has the shape (nodes,)."""
     smooth, size = ~sample.on_atom, len(nodes) - len(sample.atoms)
     cuts = weighted_quantile(sample.dose[smooth], np.arange(1, BANDS) / BANDS, sample.weights[smooth])
     bands, row_overlap = (
@@ -20,10 +20,10 @@ def overlap_table(sample: Sample, multipliers: Floats, nodes: Floats, overlap: F
     )
     for number, atom in enumerate(sample.atoms):
         bands[sample.dose == atom], row_overlap[sample.dose == atom] = BANDS + number, overlap[size + number]
-    lines = []
+    records = []
     for band in np.unique(bands):
         rows = np.flatnonzero(bands == band)
-        lines.append(
+        records.append(
             {
                 "dose_from": sample.dose[rows].min(),
                 "dose_to": sample.dose[rows].max(),
@@ -33,7 +33,7 @@ def overlap_table(sample: Sample, multipliers: Floats, nodes: Floats, overlap: F
                 "overlap": np.average(row_overlap[rows], weights=sample.weights[rows]),
             }
         )
-    table = pd.DataFrame(lines).sort_values("dose_from", ignore_index=True)
+    table = pd.DataFrame(records).sort_values("dose_from", ignore_index=True)
     return table if sample.roles.cluster else table.drop(columns="clusters")
 
 

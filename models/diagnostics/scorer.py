@@ -33,8 +33,8 @@ MIN_CELL_ROWS = 5
 @dataclass(frozen=True, eq=False)
 class Scorer:
     doses: Floats
-    references: Floats  # m, by fold and dose
-    corrections: Floats  # estimates of θ − m, by block and dose
+    references: Floats  # (folds, doses): m
+    corrections: Floats  # (blocks, doses): estimates of θ − m
 
     def block_losses(self, curves: Sequence[Floats]) -> Floats:
         """`curves` holds, for each fold, the curve at `doses` as fitted without that fold."""

@@ -21,17 +21,25 @@ class Curve:
     Between grid doses the curve is a straight line, so every value, contrast and slope is a linear
     combination of the nodes and takes its error from `covariance`. Outside the observed doses every
     figure is NaN. The intervals are NaN too when the fit had them switched off.
+
+    Its methods take the parameters of `DoseResponse`'s, and return a mapping of NumPy columns.
+
+    Examples
+    --------
+    >>> curve = Curve.from_state(model.result.curve.to_state())  # a run's curve.json holds that state
+    >>> curve.contrast(3, 1)["estimate"].round()
+    array([4.])
     """
 
     dose_name: str
     outcome_name: str
     grid: Floats
     atoms: Floats
-    estimates: Floats
-    covariance: Floats
-    supported: NDArray[np.bool_]
-    overlap: Floats
-    shares: Floats  # the share of the rows that lie nearest to each node
+    estimates: Floats  # (nodes,)
+    covariance: Floats  # (nodes, nodes)
+    supported: NDArray[np.bool_]  # (nodes,)
+    overlap: Floats  # (nodes,)
+    shares: Floats  # (nodes,): the share of the rows that lie nearest to each node
     point_critical: float
     band_critical: float
     step: float  # the default step of a slope
@@ -149,6 +157,7 @@ class Curve:
         return nodes, weights
 
     def _combine(self, nodes: NDArray[np.intp], weights: Floats) -> tuple[Floats, Floats]:
+        """aᵀθ and √(aᵀΣa), where a is `weights` at `nodes`, both of shape (doses, terms)."""
         block = self.covariance[nodes[:, :, None], nodes[:, None, :]]
         variance = np.einsum("ni,nij,nj->n", weights, block, weights)
         return (self.estimates[nodes] * weights).sum(axis=1), np.sqrt(np.maximum(variance, 0))

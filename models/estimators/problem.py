@@ -43,5 +43,5 @@ class Problem:
 
     @cached_property
     def gps_matrix(self) -> Floats:
-        """r(t, xᵢ) for `averaged_rows` by `nodes`."""
+        """r(t, xᵢ), of shape (averaged rows, nodes)."""
         return self.density.matrix(self.nodes, self.averaged_rows)

@@ -25,6 +25,7 @@ class Support:
 
 
 def measure_support(problem: Problem) -> Support:
+    """overlap(t) = P(r(t, X) > max(ratio · f(t), floor)), where f(t) is the mean of r(t, X)."""
     sample = problem.sample
     grid = problem.nodes[: len(problem.nodes) - len(sample.atoms)]
     order = np.flatnonzero(~sample.on_atom)

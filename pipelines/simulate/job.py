@@ -23,18 +23,18 @@ from doselab.tracking.store.redaction import redact_message
 def simulate(config: StudyConfig, workers: Workers, out: Path | None = None) -> None:
     _prepare(config, out, OUT_FILES)
     with show_progress():
-        outcome = run_study(prepare(config), workers, out)
-    if outcome.reused:
-        total = config.replicates * len(outcome.summary.study.scenarios)
-        tell(f"Reused {outcome.reused:,} of {total:,} replicates from earlier runs of this study.")
-    for place, (title, table) in enumerate(score_tables(outcome.summary).items()):
+        finished = run_study(prepare(config), workers, out)
+    if finished.reused:
+        total = config.replicates * len(finished.summary.study.scenarios)
+        tell(f"Reused {finished.reused:,} of {total:,} replicates from earlier runs of this study.")
+    for place, (title, table) in enumerate(score_tables(finished.summary).items()):
         print_table(table, "\n" * bool(place) + title)
-    if failures := failure_lines(outcome.summary):
+    if failures := failure_lines(finished.summary):
         tell("\n".join(["", *failures, "Add --rerun N to see a replicate's traceback."]))
     if out:
         print(printable(f"\nWrote summary.csv, replicates.csv, table.md, curves.csv and curves.png in {out}"))
-    print(f"\nRecorded in {store_address()} as the run {outcome.run.id}:")
-    print(f"  {runs_url(outcome.run.experiment_id)}")
+    print(f"\nRecorded in {store_address()} as the run {finished.run.id}:")
+    print(f"  {runs_url(finished.run.experiment_id)}")
 
 
 def rerun(config: StudyConfig, replicate: int, scenario: str | None = None, out: Path | None = None) -> None:

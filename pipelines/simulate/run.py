@@ -20,13 +20,13 @@ from doselab.tracking.runs.studies import find_study, tracked_study
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedStudy:
     summary: Summary
     run: Run
     reused: int  # replicates that an earlier command had finished
 
 
-def run_study(study: Study, workers: Workers, out: Path | None = None) -> Outcome:
+def run_study(study: Study, workers: Workers, out: Path | None = None) -> FinishedStudy:
     """Continue the experiment's study of these settings and this code, or begin one."""
     config = study.config
     history = find_study(study.key(), config.experiment)
@@ -51,7 +51,7 @@ def run_study(study: Study, workers: Workers, out: Path | None = None) -> Outcom
             raise
         if summary.cells.failed.eq(config.replicates).all():
             raise DoselabError(f"Every replicate failed. The first: {summary.replicates.error.iloc[0]}")
-    return Outcome(summary, study_run.run, len(done))
+    return FinishedStudy(summary, study_run.run, len(done))
 
 
 def _run_tasks(study: Study, tasks: list[Task], workers: Workers, journal: Journal) -> None:

@@ -16,7 +16,7 @@ from doselab.models.errors import InputError
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.tables.dtypes import with_numbers
 from doselab.pipelines.tables.files import read_file
-from doselab.pipelines.tables.request import URL_VARIABLE, Request, Table
+from doselab.pipelines.tables.request import URL_VARIABLE, ReadRequest, Table
 
 __all__ = ["load_sample", "read_table", "split_names"]
 
@@ -54,7 +54,7 @@ def read_table(
     >>> read_table("trial.csv")["dose"].tolist()
     [1.5, 2.0]
     """
-    table = _read(source, Request(columns=tuple(as_names(columns)), sheet=sheet, encoding=encoding))
+    table = _read(source, ReadRequest(columns=tuple(as_names(columns)), sheet=sheet, encoding=encoding))
     return with_numbers(table.frame, DecimalMarks(decimal, table.commas_likely))
 
 
@@ -63,7 +63,7 @@ def load_sample(
 ) -> Sample:
     """Read the columns that have a role, and validate them. `reading` is as for `read_table`."""
     numbers, labels = tuple(roles.columns("numbers")), tuple(roles.columns("labels"))
-    request = Request(
+    request = ReadRequest(
         columns=(*numbers, *roles.columns("either"), *labels), numbers=numbers, labels=labels, **reading
     )
     with stage("Reading the table"):
@@ -72,7 +72,7 @@ def load_sample(
     return replace(sample, notes=(*table.notes, *sample.notes))
 
 
-def _read(source: str | Path, request: Request) -> Table:
+def _read(source: str | Path, request: ReadRequest) -> Table:
     if str(source).lower().startswith(QUERY_PREFIX):
         from doselab.pipelines.tables.sql import read_query
 

@@ -14,13 +14,13 @@ from pyarrow import csv
 from doselab.models.arrays import Mask
 from doselab.models.data.validation.cells import ROW
 from doselab.pipelines.tables.grid import Numbered, header_of
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 
 _POINT_FOR_CERTAIN = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
 
 
 def read_regular(
-    path: Path, encoding: str, separator: str, head: Sequence[Numbered], lines: int, request: Request
+    path: Path, encoding: str, separator: str, head: Sequence[Numbered], lines: int, request: ReadRequest
 ) -> Table | None:
     """The table, if each line below the header `head[0]` is one row of its width."""
     (header_row, names), rows = head[0], [row for _, row in head[1:] if len(row) == len(head[0][1])]

@@ -14,7 +14,7 @@ from doselab.models.data.validation.limits import check_size
 from doselab.models.errors import InputError
 from doselab.pipelines.tables.bulk import read_regular
 from doselab.pipelines.tables.grid import HEAD_ROWS, Numbered, filled, find_header, header_of, read_rows
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the likelier to turn up inside a value, the later
 BULK_LINES = 10_000
@@ -29,7 +29,7 @@ class _Layout:
     merit: tuple[int, int]  # the named columns that the header holds, and the rows that are as wide as it
 
 
-def read_delimited(path: Path, request: Request) -> Table:
+def read_delimited(path: Path, request: ReadRequest) -> Table:
     csv.field_size_limit(_LONGEST_FIELD)
     with path.open("rb", buffering=1 << 20) as file:
         lines = sum(1 for _ in file)
@@ -47,7 +47,7 @@ def read_delimited(path: Path, request: Request) -> Table:
     return replace(table, notes=[guess, *table.notes])
 
 
-def _encoding(path: Path, request: Request) -> str:
+def _encoding(path: Path, request: ReadRequest) -> str:
     if request.encoding:
         try:
             "".encode(request.encoding)
@@ -59,7 +59,7 @@ def _encoding(path: Path, request: Request) -> str:
     return codecs.lookup(match.encoding).name
 
 
-def _read(path: Path, encoding: str, lines: int, request: Request) -> Table:
+def _read(path: Path, encoding: str, lines: int, request: ReadRequest) -> Table:
     layout = _find_layout(path, encoding, request)
     header_row, names = layout.head[0]
     check_size(lines - header_row, len(request.positions(header_of(names))))
@@ -72,7 +72,7 @@ def _read(path: Path, encoding: str, lines: int, request: Request) -> Table:
     return replace(table, commas_likely=layout.separator != ",")
 
 
-def _find_layout(path: Path, encoding: str, request: Request) -> _Layout:
+def _find_layout(path: Path, encoding: str, request: ReadRequest) -> _Layout:
     """The separator under which a row holds the named columns."""
     layouts = []
     for separator in SEPARATORS:

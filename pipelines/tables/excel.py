@@ -14,10 +14,10 @@ from python_calamine import (
 
 from doselab.models.errors import InputError, unknown
 from doselab.pipelines.tables.grid import HEAD_ROWS, filled, find_header, read_rows
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 
 
-def read_excel(path: Path, request: Request) -> Table:
+def read_excel(path: Path, request: ReadRequest) -> Table:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(book, request)
@@ -44,7 +44,7 @@ def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
         return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, request: ReadRequest) -> CalamineSheet:
     if request.sheet is not None:
         if request.sheet not in book.sheet_names:
             raise unknown("sheet", request.sheet, book.sheet_names)

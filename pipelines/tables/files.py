@@ -5,7 +5,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from doselab.models.errors import InputError
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 from doselab.pipelines.tables.unpacking import unpacked
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -29,7 +29,7 @@ _FOREIGN = (
 )
 
 
-def read_file(path: Path, request: Request) -> Table:
+def read_file(path: Path, request: ReadRequest) -> Table:
     if not path.exists():
         neighbours = sorted(other.name for other in path.parent.glob(f"*{path.suffix}") if other.is_file())
         raise InputError(f"There is no file at {str(path)!r}.{_nearest(path.name, neighbours)}")
@@ -46,7 +46,7 @@ def _nearest(name: str, known: list[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, known, n=1))
 
 
-def _read_plain(path: Path, name: str, request: Request) -> Table:
+def _read_plain(path: Path, name: str, request: ReadRequest) -> Table:
     suffix = ".parquet" if path.is_dir() else Path(name).suffix.lower()
     if suffix in _FOREIGN:
         raise InputError(f"A {suffix} file cannot be read. Export it as CSV, Parquet, Excel or Stata.")

@@ -12,7 +12,7 @@ from doselab.models.data.validation.labels import label_of
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 
 HEAD_ROWS = 100  # the header is among them
 _BATCH_CELLS = 500_000
@@ -34,7 +34,7 @@ def header_of(row: Row) -> Header:
     return Header(cell.strip() if isinstance(cell, str) else label_of(cell) for cell in row)
 
 
-def find_header(head: Sequence[Row], request: Request) -> tuple[int, int]:
+def find_header(head: Sequence[Row], request: ReadRequest) -> tuple[int, int]:
     """The position of the row that holds most of the named columns, and how many it holds.
 
     Where none holds any, it is the first row that is more than half as full as the fullest.
@@ -53,7 +53,7 @@ def _has_words(row: Row) -> bool:
     return any(isinstance(cell, str) and re.search(r"[^\d\s.,eE+-]", cell) for cell in row)
 
 
-def read_rows(names: Row, rows: Iterable[Numbered], request: Request) -> Table:
+def read_rows(names: Row, rows: Iterable[Numbered], request: ReadRequest) -> Table:
     """The requested columns of the rows below the header `names`."""
     header, notes = header_of(names), list[str]()
     positions, data = request.positions(header), _data_rows(names, rows, notes)

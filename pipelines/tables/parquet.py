@@ -10,10 +10,10 @@ from doselab.models.data.validation.cells import ROW
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 
 
-def read_parquet(path: Path, request: Request) -> Table:
+def read_parquet(path: Path, request: ReadRequest) -> Table:
     try:
         parts = dataset.dataset(path, format="parquet", partitioning="hive")
         header = Header(parts.schema.names)

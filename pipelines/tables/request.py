@@ -12,7 +12,7 @@ URL_VARIABLE = "DOSELAB_DATABASE_URL"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ReadRequest:
     """Column names or globs, with none for all columns. `numbers` and `labels` are among `columns`."""
 
     columns: tuple[str, ...] = ()

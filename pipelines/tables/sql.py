@@ -13,12 +13,12 @@ from doselab.models.data.validation.cells import ROW
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.pipelines.tables.request import URL_VARIABLE, Request, Table
+from doselab.pipelines.tables.request import URL_VARIABLE, ReadRequest, Table
 
 _BATCH_ROWS = 10_000
 
 
-def read_query(query: str, request: Request) -> Table:
+def read_query(query: str, request: ReadRequest) -> Table:
     """The query is sent as written, and its transaction is rolled back."""
     if not re.match(r"(\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|with)\b", query, re.IGNORECASE | re.DOTALL):
         raise InputError("A query starts with SELECT or WITH, as in 'sql:SELECT * FROM visits ORDER BY id'.")

@@ -12,7 +12,7 @@ from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header
 from doselab.models.data.validation.numerals import YES_NO
 from doselab.models.errors import InputError
-from doselab.pipelines.tables.request import Request, Table
+from doselab.pipelines.tables.request import ReadRequest, Table
 
 _NO_ANSWER = re.compile(
     r"\W*(\d+\W+)?((missing( data| value)?|refused|refusal|do(n.?t| not) know|dk|n/?a"
@@ -24,7 +24,7 @@ _NO_ANSWER = re.compile(
 _CHUNK_CELLS = 5_000_000
 
 
-def read_stata(path: Path, request: Request) -> Table:
+def read_stata(path: Path, request: ReadRequest) -> Table:
     """Stata's own missing values, . and .a to .z, are missing. Value labels are read by the column's role."""
     try:
         with pd.read_stata(path, iterator=True, convert_categoricals=False, convert_dates=False) as reader:
