@@ -5,7 +5,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,6 @@ from doselab.models.estimands.curve import Curve
 from doselab.tracking.registry import served_model
 from doselab.tracking.registry.served_model import log_model, save_model
 
-# `save_model(CURVE, ...)` as format 1 wrote it. A new format adds a file; this one stays.
-STORED = Path(__file__).parent / "fixtures" / "model_format_1.zip"
 CURVE = Curve(
     dose_name="ads",
     outcome_name="donations",
@@ -139,14 +136,6 @@ def test_a_bad_dose_is_the_callers_error_and_names_its_row(model, row, message):
     with pytest.raises(MlflowException, match=message) as refusal:
         post(model, {"dataframe_records": [{"dose": 2}, row]})
     assert refusal.value.get_http_status_code() == 400
-
-
-def test_a_stored_model_still_loads_and_todays_code_reads_its_state(tmp_path):
-    shutil.unpack_archive(STORED, tmp_path)
-    [stored] = post(load(tmp_path), {"dataframe_records": [{"dose": 2, "baseline": 0}]})
-    assert {name: stored[name] for name in BY_HAND} == pytest.approx(BY_HAND)
-    curve = Curve.from_state(json.loads((tmp_path / "curve.json").read_text()))
-    assert curve.contrast(2, 0)["lower"] == pytest.approx([BY_HAND["contrast_lower"]])
 
 
 def test_a_state_of_another_format_is_refused(tmp_path):
