@@ -49,6 +49,7 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 2 for a user's mistake, 1 for a failure, 130 or 143 when stopped."""
+    gc.set_threshold(100_000)  # at the default, a long search of runs is mostly garbage collection
     atexit.register(gc.freeze)  # or Python spends a second collecting the libraries' objects as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column name's letters
         sys.stdout.reconfigure(errors="backslashreplace")

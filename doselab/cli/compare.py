@@ -22,10 +22,7 @@ def compare(
     out: Annotated[str, Option(metavar="DIR", help="Write report.html and comparison.csv here.")] = "",
 ) -> None:
     """Rank recorded fits by curve_risk, and show how they differ."""
-    from doselab.tracking.store.garbage import collector_paused
-
-    with collector_paused():
-        from doselab.pipelines.compare import run_compare
+    from doselab.pipelines.compare import run_compare
 
     run_compare(
         experiment=experiment or None,

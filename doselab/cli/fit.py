@@ -70,7 +70,6 @@ def fit(
     from doselab.configs.schema import override
     from doselab.models.runtime.workers import Workers
     from doselab.pipelines.fit.config import make_config
-    from doselab.tracking.store.garbage import collector_paused
 
     flags: dict[str, Any] = {
         "data": data,
@@ -96,8 +95,7 @@ def fit(
         config, override(parse_assignments("--set", set_, example="intervals=false"), flags)
     )
 
-    with collector_paused():  # after the checks above, since it brings in MLflow
-        from doselab.pipelines.fit.job import run_fit
+    from doselab.pipelines.fit.job import run_fit  # after the checks above, since it brings in MLflow
 
     folder = Path(out).expanduser() if out else None
     run_fit(resolved, workers=Workers(jobs, scheduler or None), out=folder, register=register or None)

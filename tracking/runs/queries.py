@@ -13,7 +13,6 @@ from doselab.models.errors import DoselabError, InputError
 from doselab.models.estimands.curve import Curve
 from doselab.tracking.runs.lifecycle import KIND_TAG
 from doselab.tracking.store.connection import connect, experiment_id, store_errors
-from doselab.tracking.store.garbage import collector_paused
 
 if TYPE_CHECKING:
     from doselab.models.diagnostics import Assessment
@@ -75,7 +74,7 @@ def find_fits(
     `filter` is in MLflow's search syntax. Alone, it looks in every experiment.
     """
     client = connect()
-    with store_errors(), collector_paused():
+    with store_errors():
         if run_ids:
             found = {run.info.run_id: run for run_id in run_ids for run in _fits_of(run_id)}
             return [_as_fit(run) for run in found.values()]

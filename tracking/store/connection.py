@@ -25,7 +25,6 @@ from sqlalchemy import NullPool, create_engine, make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from doselab.models.errors import DoselabError, InputError, unknown
-from doselab.tracking.store.garbage import collector_paused
 from doselab.tracking.store.redaction import redact, redact_message
 
 DEFAULT_EXPERIMENT = "Default"
@@ -65,7 +64,7 @@ def connect() -> MlflowClient:
 
 @cache
 def _open(uri: str) -> MlflowClient:
-    with store_errors(), collector_paused():
+    with store_errors():
         if is_server(uri):
             client = MlflowClient(uri)
             _within_deadline(lambda: client.search_experiments(max_results=1))
