@@ -12,7 +12,7 @@ import doselab
 from doselab.cli import main
 from doselab.pipelines.fit import runs as fit_runs
 from doselab.tracking.runs.pending import pending_folders
-from doselab.tracking.runs.queries import find_fits, load_assessment, load_curve
+from doselab.tracking.runs.queries import find_fits, load_curve
 from doselab.tracking.store.connection import connect
 
 DOSE, OUTCOME, COVARIATES = "dose (mg) $", "résultat", ["=income, net", "年齢", "x[1]"]
@@ -111,7 +111,8 @@ def test_siblings_are_recorded_written_out_registered_and_rerun(table, capsys):
     } <= set(gbm.metrics)
     assert (gbm.params["fit.seed"], json.loads(gbm.params["data.covariates"])) == ("7", COVARIATES)
     assert any(key.startswith("tuned.gbm.") for key in gbm.params)
-    assert gbm.block_losses == list(load_assessment(gbm.id).block_losses)
+    assessment = json.loads(Path(connect().download_artifacts(gbm.id, "assessment.json")).read_bytes())
+    assert gbm.block_losses == assessment["block_losses"]
     history = sorted(connect().get_metric_history(gbm.id, "curve"), key=lambda point: point.step)
     assert [point.value for point in history] == load_curve(gbm.id).curve()["estimate"].tolist()
     files = {path.name for path in artifact(gbm.id).iterdir()}

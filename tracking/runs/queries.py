@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlflow.entities import Run
 
@@ -13,9 +13,6 @@ from doselab.models.errors import DoselabError, InputError
 from doselab.models.estimands.curve import Curve
 from doselab.tracking.runs.lifecycle import KIND_TAG
 from doselab.tracking.store.connection import connect, experiment_id, store_errors
-
-if TYPE_CHECKING:
-    from doselab.models.diagnostics import Assessment
 
 RECORD_FORMAT = 1
 PAGE_SIZE = 1000
@@ -28,7 +25,6 @@ class FitRun:
 
     id: str
     name: str
-    experiment_id: str
     started: int  # milliseconds since 1970
     params: dict[str, str]
     metrics: dict[str, float]
@@ -115,7 +111,6 @@ def _as_fit(run: Run) -> FitRun:
     return FitRun(
         id=run.info.run_id,
         name=run.info.run_name,
-        experiment_id=run.info.experiment_id,
         started=run.info.start_time,
         params=run.data.params,
         metrics=run.data.metrics,
@@ -123,17 +118,7 @@ def _as_fit(run: Run) -> FitRun:
     )
 
 
-def load_json(run_id: str, name: str) -> Any:
-    """One of a run's JSON artifacts."""
-    with TemporaryDirectory() as folder, store_errors():
-        return json.loads(Path(connect().download_artifacts(run_id, name, folder)).read_bytes())
-
-
 def load_curve(run_id: str) -> Curve:
-    return Curve.from_state(load_json(run_id, "curve.json"))
-
-
-def load_assessment(run_id: str) -> "Assessment":
-    from doselab.models.diagnostics import Assessment
-
-    return Assessment.from_state(load_json(run_id, "assessment.json"))
+    with TemporaryDirectory() as folder, store_errors():
+        path = Path(connect().download_artifacts(run_id, "curve.json", folder))
+        return Curve.from_state(json.loads(path.read_bytes()))
