@@ -82,7 +82,7 @@ def promote(
     earlier = [*holder.predecessors(alias), holder.number] if holder else []
     versions.move_alias(version, alias, reason=record, predecessors=earlier)
     if holder:
-        versions.note(holder, alias, f"Replaced by version {version.number}.")
+        versions.log_event(holder, alias, f"Replaced by version {version.number}.")
     return Promotion(version, holder, record)
 
 
@@ -99,7 +99,7 @@ def roll_back(name: str, *, alias: str = "champion", reason: str | None = None) 
         if version and version.number != holder.number:
             record = f"Rolled back from version {holder.number} to {version.number}. {reason or ''}".strip()
             versions.move_alias(version, alias, reason=record, predecessors=earlier)
-            versions.note(holder, alias, record, rolled_back="true")
+            versions.log_event(holder, alias, record, rolled_back="true")
             return Promotion(version, holder, record)
     raise InputError(f"No earlier version of {name!r} held @{alias}, so version {holder.number} keeps it.")
 

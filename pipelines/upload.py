@@ -6,7 +6,7 @@ from pathlib import Path
 from doselab.models.errors import DoselabError
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.report.terminal import printable, show_progress, tell
-from doselab.tracking.runs.pending import Bundle, pending_folders
+from doselab.tracking.runs.pending import PendingRuns, pending_folders
 from doselab.tracking.store.connection import connect, store_address
 
 
@@ -17,23 +17,23 @@ def upload_kept(folders: Sequence[Path]) -> None:
         print("No runs are waiting.")
     for folder in waiting:
         try:
-            bundle = Bundle.read(folder)
-            if not folders and bundle.store != store_address():
+            pending = PendingRuns.read(folder)
+            if not folders and pending.store != store_address():
                 # A private result must not reach a team's server by accident, nor the reverse.
                 tell(
-                    f"Skipped {folder}, which is meant for {bundle.store}. Set MLFLOW_TRACKING_URI to that, "
+                    f"Skipped {folder}, which is meant for {pending.store}. Set MLFLOW_TRACKING_URI to that, "
                     f"or name the folder to send it to {store_address()}."
                 )
                 continue
             with show_progress(), stage("Uploading"):
                 connect()
-                bundle.upload()
+                pending.upload()
         except DoselabError as error:
             if folder.exists():
                 error.add_note(f"{folder} is still there.")
             failures.append(error)
             continue
-        for draft in bundle.drafts:
+        for draft in pending.drafts:
             print(printable(f"Uploaded {draft.id} ({draft.name}, {draft.status}) to {store_address()}"))
     for failure in failures[:-1]:
         tell("\n".join([f"Error: {failure}", *failure.__notes__]))

@@ -67,7 +67,7 @@ def search(
             _run_batch(study, objective, min(batch, trials - done), trials, seed)
             advance(progress := len(_finished(study)) - done)
             done += progress
-    return _outcome(name, _finished(study))
+    return _summarise(name, _finished(study))
 
 
 def _finished(study: Study) -> list[FrozenTrial]:
@@ -117,7 +117,7 @@ def _run_batch(study: Study, objective: Objective, size: int, budget: int, seed:
             study.tell(trial, state=TrialState.FAIL)
 
 
-def _outcome(name: str, trials: list[FrozenTrial]) -> Search:
+def _summarise(name: str, trials: list[FrozenTrial]) -> Search:
     from optuna.trial import TrialState
 
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]

@@ -18,15 +18,15 @@ from doselab.pipelines.report.exports import write_csv
 from doselab.pipelines.report.fit import fit_report
 from doselab.pipelines.report.plots import plot_curve, png
 from doselab.tracking.runs.layout import log_assessment, log_data, log_result, log_settings
-from doselab.tracking.runs.lifecycle import Run, tracked_run
+from doselab.tracking.runs.lifecycle import ActiveRun, tracked_run
 
 
 @dataclass
 class FitRuns:
     """A run per estimator. `top` is their parent, or the run itself when there is only one."""
 
-    top: Run
-    runs: dict[str, Run]
+    top: ActiveRun
+    runs: dict[str, ActiveRun]
     data_name: str
     results: list[Result] = field(default_factory=list)
     assessments: list[Assessment] = field(default_factory=list)
@@ -57,7 +57,7 @@ class FitRuns:
                 self._write_report(self.top, self.results, self.assessments)
         self.top.finish()
 
-    def _diagnose(self, run: Run, result: Result) -> None:
+    def _diagnose(self, run: ActiveRun, result: Result) -> None:
         self.assessments.append(assessment := assess(result))
         log_assessment(run.draft, assessment)
         (run.files / "assessment.json").write_text(json.dumps(assessment.to_state()), encoding="utf-8")
@@ -68,7 +68,7 @@ class FitRuns:
         self._write_report(run, [result], [assessment])
         run.finish()
 
-    def _write_report(self, run: Run, results: list[Result], assessments: list[Assessment]) -> None:
+    def _write_report(self, run: ActiveRun, results: list[Result], assessments: list[Assessment]) -> None:
         report = fit_report(results, assessments, data_name=self.data_name)
         (run.files / "report.html").write_text(report, encoding="utf-8")
 

@@ -15,14 +15,14 @@ from doselab.pipelines.simulate.outputs import copy_out, log_study, write_study
 from doselab.pipelines.simulate.replicate import Task, failures, run_replicate
 from doselab.pipelines.simulate.study import Study, outside_modules, software
 from doselab.pipelines.simulate.summary import Summary, summarise
-from doselab.tracking.runs.lifecycle import Run
+from doselab.tracking.runs.lifecycle import ActiveRun
 from doselab.tracking.runs.studies import find_study, tracked_study
 
 
 @dataclass(frozen=True)
 class FinishedStudy:
     summary: Summary
-    run: Run
+    run: ActiveRun
     reused: int  # replicates that an earlier command had finished
 
 

@@ -84,7 +84,7 @@ def add_version(name: str, fit: FitRun) -> Version:
     """The version of `name` that holds this fit's model, made if there is none."""
     if existing := version_of(name, fit):
         return existing
-    client, model = connect(), whole_model(fit.id)
+    client, model = connect(), ready_model(fit.id)
     with store_errors():
         try:
             if _registered(name) is None:
@@ -98,7 +98,7 @@ def add_version(name: str, fit: FitRun) -> Version:
         )
 
 
-def whole_model(run_id: str) -> LoggedModel:
+def ready_model(run_id: str) -> LoggedModel:
     """The run's model, which is known to have its files."""
     client = connect()
     with store_errors():
@@ -158,13 +158,15 @@ def holder(name: str, alias: str) -> Version | None:
 def move_alias(version: Version, alias: str, *, reason: str, predecessors: list[int]) -> None:
     """Point `alias` at `version`. The record comes first, so that no alias ever moves without one."""
     if version.question:  # a version registered by other means is its owner's affair
-        whole_model(version.run_id)
-    note(version, alias, reason, reason=reason, predecessors=json.dumps(predecessors), rolled_back="false")
+        ready_model(version.run_id)
+    log_event(
+        version, alias, reason, reason=reason, predecessors=json.dumps(predecessors), rolled_back="false"
+    )
     with store_errors():
         connect().set_registered_model_alias(version.name, alias, str(version.number))
 
 
-def note(version: Version, alias: str, event: str, **tags: str) -> None:
+def log_event(version: Version, alias: str, event: str, **tags: str) -> None:
     """Add to the version's history of gaining and losing `alias`."""
     user = os.environ.get("MLFLOW_TRACKING_USERNAME") or getuser()
     entry = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC, {user}: {event}"

@@ -94,7 +94,7 @@ class Draft:
         log_model(connect(), self.id, Curve.from_state(loads((files / "curve.json").read_bytes())))
 
 
-def ending(error: BaseException) -> tuple[str, str]:
+def status_and_cause(error: BaseException) -> tuple[str, str]:
     """The status and the cause of a run that `error` stopped."""
     if isinstance(error, KeyboardInterrupt):
         return "KILLED", str(error) or "Ctrl-C"
@@ -104,7 +104,7 @@ def ending(error: BaseException) -> tuple[str, str]:
 
 def abandon(run_id: str, error: BaseException) -> None:
     """End a run at once, with nothing but its cause."""
-    status, cause = ending(error)
+    status, cause = status_and_cause(error)
     with store_errors():
         connect().set_tag(run_id, CAUSE_TAG, as_text(cause))
         connect().set_terminated(run_id, status)

@@ -11,8 +11,8 @@ from traceback import format_exception
 from typing import NoReturn
 
 from doselab.models.errors import DoselabError
-from doselab.tracking.runs.drafts import CAUSE_TAG, Draft, abandon, ending, now
-from doselab.tracking.runs.pending import Bundle
+from doselab.tracking.runs.drafts import CAUSE_TAG, Draft, abandon, now, status_and_cause
+from doselab.tracking.runs.pending import PendingRuns
 from doselab.tracking.runs.provenance import code_tags
 from doselab.tracking.store.connection import connect, experiment_id, store_errors
 from doselab.tracking.store.redaction import redact_message
@@ -29,12 +29,12 @@ class Terminated(KeyboardInterrupt):
 
 
 @dataclass(frozen=True)
-class Run:
+class ActiveRun:
     """A run under way. What `draft` and the folder `files` hold is sent when the outermost run ends."""
 
     draft: Draft
     experiment_id: str
-    bundle: Bundle
+    pending: PendingRuns
 
     @property
     def id(self) -> str:
@@ -42,14 +42,12 @@ class Run:
 
     @property
     def files(self) -> Path:
-        return self.bundle.files(self.draft)
+        return self.pending.files(self.draft)
 
-    def child(self, name: str, *, kind: str, resume: str | None = None) -> "Run":
+    def child(self, name: str, *, kind: str, resume: str | None = None) -> "ActiveRun":
         """A run under this one, which ends with it. `resume` is the id of one made earlier."""
         tags = {KIND_TAG: kind, "mlflow.parentRunId": self.id}
-        return Run(
-            _begin(self.bundle, name, self.experiment_id, tags, resume), self.experiment_id, self.bundle
-        )
+        return _begin(self.pending, name, self.experiment_id, tags, resume)
 
     def finish(self) -> None:
         """Mark the run as whole, so that a later failure elsewhere does not count against it."""
@@ -71,7 +69,7 @@ def end_launched_run(error: BaseException) -> None:
 @contextmanager
 def tracked_run(
     name: str, *, kind: str, experiment: str | None = None, resume: str | None = None, adopt: bool = True
-) -> Iterator[Run]:
+) -> Iterator[ActiveRun]:
     """A run that ends, with its children, as FINISHED, or as KILLED or FAILED with the cause.
 
     It continues the run `resume`, else adopts that of `mlflow run`, whose experiment then stands.
@@ -80,23 +78,26 @@ def tracked_run(
     existing = resume or (launched_run_id() if adopt else None)
     client = connect()
     with store_errors():
-        place = client.get_run(existing).info.experiment_id if existing else experiment_id(experiment)
-        bundle = Bundle.create(client.get_experiment(place).name)
+        id_ = client.get_run(existing).info.experiment_id if existing else experiment_id(experiment)
+        target = client.get_experiment(id_)
+        pending = PendingRuns.create(target.name)
     with _signals_raising():
         try:
-            yield Run(_begin(bundle, name, place, {KIND_TAG: kind}, existing), place, bundle)
+            yield _begin(pending, name, target.experiment_id, {KIND_TAG: kind}, existing)
         except BaseException as error:
-            _end(bundle, error)
+            _end(pending, error)
             try:
-                bundle.deliver()
+                pending.deliver()
             except DoselabError as undelivered:
                 error.add_note(str(undelivered))
             raise
-        _end(bundle, None)
-        bundle.deliver()
+        _end(pending, None)
+        pending.deliver()
 
 
-def _begin(bundle: Bundle, name: str, experiment: str, tags: dict[str, str], existing: str | None) -> Draft:
+def _begin(
+    pending: PendingRuns, name: str, experiment: str, tags: dict[str, str], existing: str | None
+) -> ActiveRun:
     client, tags = connect(), code_tags() | tags
     with store_errors():
         if existing is None:
@@ -111,25 +112,25 @@ def _begin(bundle: Bundle, name: str, experiment: str, tags: dict[str, str], exi
             if CAUSE_TAG in run.data.tags:
                 client.delete_tag(existing, CAUSE_TAG)
     draft = Draft(id=run.info.run_id, name=name, tags=tags)
-    bundle.drafts.append(draft)
-    return draft
+    pending.drafts.append(draft)
+    return ActiveRun(draft, experiment, pending)
 
 
-def _end(bundle: Bundle, error: BaseException | None) -> None:
+def _end(pending: PendingRuns, error: BaseException | None) -> None:
     """Give a status to each run that has none yet."""
-    for draft in bundle.drafts:
+    for draft in pending.drafts:
         draft.ended = now()
         if draft.status != "RUNNING":
             continue
         if error is None:
             draft.status = "FINISHED"
             continue
-        draft.status, cause = ending(error)
+        draft.status, cause = status_and_cause(error)
         draft.log(tags={CAUSE_TAG: cause})
         if not isinstance(error, DoselabError | KeyboardInterrupt):
             with suppress(OSError):  # a full disk may be the very cause
                 trace = redact_message("".join(format_exception(error)))
-                (bundle.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
+                (pending.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
 
 
 @contextmanager

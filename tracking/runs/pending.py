@@ -35,7 +35,7 @@ def pending_folder() -> Path:
 
 
 @dataclass(kw_only=True)
-class Bundle:
+class PendingRuns:
     """A run and its children, parents first, in a folder with their files."""
 
     folder: Path
@@ -116,9 +116,11 @@ class Bundle:
             except MlflowException as error:
                 if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                     raise
-            draft.tags[ORIGIN_TAG], place = draft.id, experiment_id(self.experiment)
-            copies = client.search_runs([place], f"tags.`{ORIGIN_TAG}` = '{draft.id}'")
-            run = copies[0] if copies else client.create_run(place, draft.started, draft.tags, draft.name)
+            draft.tags[ORIGIN_TAG], experiment = draft.id, experiment_id(self.experiment)
+            copies = client.search_runs([experiment], f"tags.`{ORIGIN_TAG}` = '{draft.id}'")
+            run = (
+                copies[0] if copies else client.create_run(experiment, draft.started, draft.tags, draft.name)
+            )
         return str(run.info.run_id)
 
     def _send(self, unsent: list[Draft]) -> None:

@@ -75,10 +75,10 @@ def find_fits(
             found = {run.info.run_id: run for run_id in run_ids for run in _fits_of(run_id)}
             return [_as_fit(run) for run in found.values()]
         if filter and experiment is None:
-            places = [each.experiment_id for each in client.search_experiments(max_results=50_000)]
+            experiment_ids = [each.experiment_id for each in client.search_experiments(max_results=50_000)]
         else:
-            places = [experiment_id(experiment, create=False)]
-        return [_as_fit(run) for run in _search(places, filter)]
+            experiment_ids = [experiment_id(experiment, create=False)]
+        return [_as_fit(run) for run in _search(experiment_ids, filter)]
 
 
 def _fits_of(run_id: str) -> list[Run]:
@@ -93,10 +93,10 @@ def _fits_of(run_id: str) -> list[Run]:
     return [run]
 
 
-def _search(places: list[str], filter: str | None) -> Iterator[Run]:
+def _search(experiment_ids: list[str], filter: str | None) -> Iterator[Run]:
     query, token = f"{_FINISHED_FITS} AND {filter}" if filter else _FINISHED_FITS, None
     while True:
-        page = connect().search_runs(places, query, max_results=PAGE_SIZE, page_token=token)
+        page = connect().search_runs(experiment_ids, query, max_results=PAGE_SIZE, page_token=token)
         yield from page
         if not (token := page.token):
             return

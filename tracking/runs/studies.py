@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from mlflow.entities import Run as StoredRun
+from mlflow.entities import Run
 
 from doselab.tracking.runs.drafts import CAUSE_TAG
-from doselab.tracking.runs.lifecycle import Run, launched_run_id, tracked_run
+from doselab.tracking.runs.lifecycle import ActiveRun, launched_run_id, tracked_run
 from doselab.tracking.store.connection import connect, experiment_id, store_errors
 
 KEY_TAG = "doselab.study_key"
@@ -19,21 +19,21 @@ REPLICATES_TAG = "doselab.study_replicates"
 
 
 @dataclass(frozen=True)
-class History:
+class StoredStudy:
     """What an experiment holds of a study. Deleting its runs there makes the study start afresh."""
 
     key: str
     experiment: str | None
     journal: str  # names the saved replicates, which all runs of the study share
-    runs: list[StoredRun]  # those with the most replicates first, and then the newest
+    runs: list[Run]  # those with the most replicates first, and then the newest
 
 
 @dataclass(frozen=True)
 class StudyRun:
-    run: Run
+    run: ActiveRun
     has_cells: bool  # whether the runs under it are whole, and for as many replicates as now
 
-    def cell(self, scenario: str, estimator: str, *, failed: bool) -> Run:
+    def cell(self, scenario: str, estimator: str, *, failed: bool) -> ActiveRun:
         cell = self.run.child(f"{scenario} / {estimator}", kind="study_cell")
         cell.draft.log(params={"scenario": scenario, "estimator": estimator})
         if failed:
@@ -52,36 +52,36 @@ class StudyRun:
                     client.delete_run(cell.info.run_id)
 
 
-def find_study(key: str, experiment: str | None) -> History:
+def find_study(key: str, experiment: str | None) -> StoredStudy:
     client, launched = connect(), launched_run_id()
     with store_errors():
-        place = client.get_run(launched).info.experiment_id if launched else experiment_id(experiment)
-        found = client.search_runs([place], f"tags.`{KEY_TAG}` = '{key}'")
+        searched = client.get_run(launched).info.experiment_id if launched else experiment_id(experiment)
+        found = client.search_runs([searched], f"tags.`{KEY_TAG}` = '{key}'")
     # The journal's name becomes a file's, and others may write to the store.
     runs = [run for run in found if re.fullmatch("[0-9a-f]{32}", run.data.tags.get(JOURNAL_TAG, ""))]
     runs.sort(key=_replicates, reverse=True)
-    return History(key, experiment, runs[0].data.tags[JOURNAL_TAG] if runs else uuid4().hex, runs)
+    return StoredStudy(key, experiment, runs[0].data.tags[JOURNAL_TAG] if runs else uuid4().hex, runs)
 
 
 @contextmanager
 def tracked_study(
-    history: History, name: str, replicates: int, settings: Mapping[str, Any]
+    stored: StoredStudy, name: str, replicates: int, settings: Mapping[str, Any]
 ) -> Iterator[StudyRun]:
     """Continue the study's run; under `mlflow run`, or for fewer replicates, add another beside it."""
-    continuable = (run for run in history.runs if _replicates(run) <= replicates and not launched_run_id())
+    continuable = (run for run in stored.runs if _replicates(run) <= replicates and not launched_run_id())
     earlier = next(continuable, None)
     with store_errors():
-        for other in history.runs:
+        for other in stored.runs:
             if other is not earlier and other.info.status == "RUNNING":  # left so by kill -9
                 connect().set_terminated(other.info.run_id, "KILLED")
     resume = earlier.info.run_id if earlier else None
-    with tracked_run(name, kind="study", experiment=history.experiment, resume=resume) as run:
-        tags = {KEY_TAG: history.key, JOURNAL_TAG: history.journal, REPLICATES_TAG: replicates}
+    with tracked_run(name, kind="study", experiment=stored.experiment, resume=resume) as run:
+        tags = {KEY_TAG: stored.key, JOURNAL_TAG: stored.journal, REPLICATES_TAG: replicates}
         run.draft.log(params={"study": settings}, tags=tags | {"mlflow.runName": name})
         run.draft.send_values()  # now, so that the study is found again after a kill
-        is_whole = earlier is not None and earlier.info.status == "FINISHED"
-        yield StudyRun(run, is_whole and earlier is not None and _replicates(earlier) == replicates)
+        done = _replicates(earlier) if earlier and earlier.info.status == "FINISHED" else None
+        yield StudyRun(run, has_cells=done == replicates)
 
 
-def _replicates(run: StoredRun) -> int:
+def _replicates(run: Run) -> int:
     return int(run.data.tags.get(REPLICATES_TAG, 0))

@@ -74,14 +74,14 @@ def _open(uri: str) -> MlflowClient:
             _within_deadline(lambda: create_engine(uri, poolclass=NullPool).connect().close())
         if uri.startswith("sqlite:///"):
             return _open_file(uri)
-        with _taking_turns(redact(uri)):
+        with _creation_lock(redact(uri)):
             return MlflowClient(uri)
 
 
 def _open_file(uri: str) -> MlflowClient:
     path = Path(make_url(uri).database or "").resolve()
     try:
-        with _taking_turns(str(path)):
+        with _creation_lock(str(path)):
             if not path.exists() and path.name != ":memory:":
                 _create_file(path)
             # MLflow itself would retry a file that it cannot open for minutes.
@@ -109,7 +109,7 @@ def _create_file(path: Path) -> None:
             whole.replace(path)
 
 
-def _taking_turns(store: str) -> BaseFileLock:
+def _creation_lock(store: str) -> BaseFileLock:
     """Processes that create the tables together crash. The lock is per user, since /tmp is shared."""
     name = sha256(f"{Path.home()} {store}".encode()).hexdigest()[:16]
     return FileLock(Path(gettempdir(), f"doselab-{name}.lock"))

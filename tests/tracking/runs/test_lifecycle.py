@@ -34,7 +34,7 @@ def test_a_run_and_its_child_get_their_values_and_files(store):
     assert run.data.metrics == {"m": 1.5, "s": 4}
     assert [point.value for point in connect().get_metric_history(child.id, "s")] == [3, 4]
     assert [file.path for file in connect().list_artifacts(child.id)] == ["note.txt"]
-    assert not top.bundle.folder.exists()
+    assert not top.pending.folder.exists()
 
 
 def fail():
@@ -129,9 +129,9 @@ def test_runs_stay_in_the_temporary_folder_when_they_cannot_be_moved(store):
     with pytest.raises(StoreError, match="somewhere safe") as caught, tracked_run("top", kind="fit") as top:
         (top.files / "note.txt").write_text("kept")
         Path("mlruns").touch()
-    assert str(top.bundle.folder) in str(caught.value)
+    assert str(top.pending.folder) in str(caught.value)
     Path("mlruns").unlink()
-    assert main(["upload", str(top.bundle.folder)]) == 0
+    assert main(["upload", str(top.pending.folder)]) == 0
     assert Path(connect().download_artifacts(top.id, "note.txt")).read_text() == "kept"
 
 
