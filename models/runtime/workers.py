@@ -1,18 +1,22 @@
-"""The one path for parallel work: simulation replicates and bootstrap resamples."""
+"""The one path for parallel work: simulation replicates and bootstrap resamples.
+
+It feeds loky's and Dask's executors itself. `joblib.Parallel` runs ahead of a slow consumer without bound,
+and gives up every item when one worker dies.
+"""
 
 import os
 import pickle
 import signal
 import sys
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from threading import Thread
 from time import sleep
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -62,19 +66,11 @@ class Workers:
                 yield output
         elif first := list(islice(items, jobs)):
             with closing(_Cluster(self.scheduler) if self.scheduler else _Processes(len(first))) as pool:
-                yield from _drive(pool, function, chain(first, items), if_lost)
+                yield from _as_completed(pool, function, chain(first, items), if_lost)
 
 
-class _Pool(Protocol):
-    died: type[Exception]  # what a future raises when its worker is gone
-
-    def size(self) -> int: ...
-
-    def submit(self, function: bytes, item: Any) -> Future[Any]: ...
-
-
-def _drive(
-    pool: _Pool,
+def _as_completed(
+    pool: "_Processes | _Cluster",
     function: Callable[[Item], Output],
     items: Iterator[Item],
     if_lost: Callable[[Item], Output] | None,
@@ -83,11 +79,11 @@ def _drive(
 
     pickled = cloudpickle.dumps(function)
     running: dict[Future[Output], Item] = {}
-    suspects: deque[Item] = deque()
+    suspects: list[Item] = []  # lost with a worker; each runs alone, to tell which one killed it
     while True:
         alone = bool(suspects) and not running
         room = 0 if suspects else max(QUEUED_PER_WORKER * pool.size() - len(running), 0)
-        for item in [suspects.popleft()] if alone else islice(items, room):
+        for item in [suspects.pop(0)] if alone else islice(items, room):
             running[pool.submit(pickled, item)] = item
         if not running:
             return
@@ -111,38 +107,35 @@ def _drive(
 class _Processes:
     """A pool that replaces itself when a worker dies, which takes the others' items with it."""
 
-    died: type[Exception] = BrokenExecutor
+    died = BrokenExecutor  # what a future raises when its worker is gone
 
     def __init__(self, count: int) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
         self.count = count
-        self.executor = self._start()
+        self.start = partial(ProcessPoolExecutor, count, initializer=_init_worker, initargs=(os.getpid(),))
+        self.executor = self.start(env=_ONE_THREAD)
 
     def size(self) -> int:
         return self.count
 
-    def submit(self, function: bytes, item: Any) -> Future[Any]:
+    def submit(self, function: bytes, item: Any) -> Any:
         try:
-            future: Future[Any] = self.executor.submit(_call, function, item)
+            return self.executor.submit(_call, function, item)
         except BrokenExecutor:
             self.close()
-            self.executor = self._start()
-            future = self.executor.submit(_call, function, item)
-        return future
+            self.executor = self.start(env=_ONE_THREAD)
+            return self.executor.submit(_call, function, item)
 
     def close(self) -> None:
         self.executor.shutdown(kill_workers=True)
-
-    def _start(self) -> Any:
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        return ProcessPoolExecutor(self.count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
 
 
 class _Cluster:
     def __init__(self, address: str) -> None:
         from distributed import Client, KilledWorker
 
-        self.died: type[Exception] = KilledWorker
+        self.died = KilledWorker
         try:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -155,9 +148,8 @@ class _Cluster:
         except (OSError, RuntimeError) as error:
             raise DoselabError(f"The Dask scheduler went away: {error}") from None
 
-    def submit(self, function: bytes, item: Any) -> Future[Any]:
-        future: Future[Any] = self.executor.submit(_call, function, item)
-        return future
+    def submit(self, function: bytes, item: Any) -> Any:
+        return self.executor.submit(_call, function, item)
 
     def close(self) -> None:
         self.client.close()
@@ -172,7 +164,7 @@ def _call(function: bytes, item: Any) -> Any:
     return work(item)
 
 
-def _serve(parent: int) -> None:
+def _init_worker(parent: int) -> None:
     """A local worker leaves Ctrl-C to its parent, and does not outlive one that is killed."""
 
     def watch() -> None:
