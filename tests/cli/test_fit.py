@@ -246,7 +246,7 @@ def test_losing_both_the_folder_and_the_store_loses_no_result(table, monkeypatch
     Path("mlruns").unlink()
     assert main(["upload"]) == 0
     [fit] = find_fits()
-    assert len(connect().search_logged_models([fit.experiment_id])) == 1
+    assert len(connect().search_logged_models([connect().get_run(fit.id).info.experiment_id])) == 1
     assert len(connect().get_run(fit.id).inputs.dataset_inputs) == 1
     assert not pending_folders()
 

@@ -78,7 +78,7 @@ def test_its_fits_are_compared_on_their_stored_scores_and_curves():
     assert list(table.index) == [DR, IPW, LINEAR, UNADJUSTED]
     assert list(table.verdict) == ["chosen", "tied", "worse", "blocked"]
     assert list(table.curve_risk) == pytest.approx([-0.001894, -0.00154, 1.084, 0.6424], rel=1e-3)
-    assert table.loc[IPW, "ipw.degree"] == 2
+    assert list(table.density) == ["auto", "normal", "normal", "normal"]
     assert "could not be read" not in Path("out/report.html").read_text("utf-8")
     for run_id, estimate in ESTIMATES_AT_6.items():
         assert load_curve(run_id).curve(6)["estimate"] == pytest.approx([estimate])
