@@ -24,11 +24,11 @@ class FittedDensity(ABC):
 
     @abstractmethod
     def at(self, rows: Sample) -> Floats:
-        """r(tᵢ, xᵢ) for each row. The rows may be new, or the training rows themselves."""
+        """(rows,): r(tᵢ, xᵢ). The rows may be new, or the training rows themselves."""
 
     @abstractmethod
     def matrix(self, doses: Floats, rows: Sample) -> Floats:
-        """r(t, xᵢ) with a line for each row and a column for each dose."""
+        """(rows, doses): r(t, xᵢ)."""
 
     @abstractmethod
     def refit(self, sample: Sample) -> "FittedDensity":
@@ -48,6 +48,20 @@ class FittedDensity(ABC):
         for atom, mass in zip(sample.atoms, average[len(grid) :], strict=True):
             values[sample.dose == atom] = mass
         return values
+
+
+class BroadcastDensity(FittedDensity):
+    """A density whose one formula serves both `at` and `matrix`."""
+
+    def at(self, rows: Sample) -> Floats:
+        return self._evaluate(rows.dose[:, None], rows)[:, 0]
+
+    def matrix(self, doses: Floats, rows: Sample) -> Floats:
+        return self._evaluate(doses[None, :], rows)
+
+    @abstractmethod
+    def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
+        """(rows, 1) from `doses` of shape (rows, 1), or (rows, doses) from (1, doses)."""
 
 
 class Density(Options, ABC):

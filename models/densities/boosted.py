@@ -15,8 +15,8 @@ from doselab.models.densities.hurdle import (
     Logistic,
     TwoPartDensity,
     boundaries,
-    contenders,
     has_smooth_part,
+    risk_set,
     smooth_rows,
 )
 from doselab.models.densities.normal import origin
@@ -39,23 +39,25 @@ class Boosted(Density):
         rows, limits = smooth_rows(sample).at_most(TUNING_ROWS, seed), boundaries(sample)
         # Judged on every row, since one that the tuning rows leave out may rule the logarithm out.
         positive = sample.dose[~sample.on_atom].min() > origin(limits)
-        smooth = _Smooth.tune(rows, limits, positive, child_seed(seed, "smooth"))
-        chances = [
-            _Chance.tune(contenders(sample, number).at_most(TUNING_ROWS, seed), atom, seed)
+        smooth = _LocationScale.tune(rows, limits, positive, child_seed(seed, "smooth"))
+        atom_models = [
+            _BoostedLogistic.tune(risk_set(sample, number).at_most(TUNING_ROWS, seed), atom, seed)
             for number, atom in enumerate(sample.atoms)
         ]
-        return FittedBoosted(sample.atoms, smooth, tuple(chances)).refit(sample)
+        return FittedBoosted(sample.atoms, smooth, tuple(atom_models)).refit(sample)
 
 
 class FittedBoosted(TwoPartDensity):
     name = "boosted"
-    smooth: "_Smooth"
-    chances: tuple["_Chance", ...]
+    smooth: "_LocationScale"
+    atom_models: tuple["_BoostedLogistic", ...]
 
-    def __init__(self, atoms: tuple[float, ...], smooth: "_Smooth", chances: tuple["_Chance", ...]) -> None:
-        self.atoms, self.smooth, self.chances = atoms, smooth, chances
+    def __init__(
+        self, atoms: tuple[float, ...], smooth: "_LocationScale", atom_models: tuple["_BoostedLogistic", ...]
+    ) -> None:
+        self.atoms, self.smooth, self.atom_models = atoms, smooth, atom_models
         self.tuned = {
-            "logarithm": smooth.axis.logarithm,
+            "logarithm": smooth.transform.logarithm,
             "mean_trees": smooth.mean.trees.count,
             "spread_trees": smooth.log_spread.trees.count,
         }
@@ -64,14 +66,14 @@ class FittedBoosted(TwoPartDensity):
         sample = sample.at_most(FITTING_ROWS, 0)
         if not has_smooth_part(sample):
             return self
-        chances = tuple(
-            chance.refit(contenders(sample, number)) for number, chance in enumerate(self.chances)
+        atom_models = tuple(
+            model.refit(risk_set(sample, number)) for number, model in enumerate(self.atom_models)
         )
-        return FittedBoosted(self.atoms, self.smooth.refit(sample.take(~sample.on_atom)), chances)
+        return FittedBoosted(self.atoms, self.smooth.refit(sample.take(~sample.on_atom)), atom_models)
 
 
 @dataclass(frozen=True, eq=False)
-class _Surface:
+class _BoostedRegression:
     """A linear fit, and trees for what it leaves."""
 
     predictors: Predictors
@@ -81,7 +83,7 @@ class _Surface:
 
     @classmethod
     def tune(cls, rows: Sample, target: Floats, seed: int) -> tuple[Self, Floats]:
-        """The surface, and its values on these rows with the trees out of fold."""
+        """The regression, and its values on these rows with the trees out of fold."""
         linear = cls(Predictors.tune(rows, target), np.empty(0), Trees(), (0, 0)).refit(rows, target)
         fitted = linear(rows)
         trees, out_of_fold = cross_fit(
@@ -95,14 +97,13 @@ class _Surface:
         return replace(linear, trees=self.trees.refit(rows.design, target - linear(rows), rows.weights))
 
     def __call__(self, rows: Sample) -> Floats:
-        return np.asarray(
-            np.clip(self.predictors.index(rows, self.coefficients), *self.reach) + self.trees(rows.design)
-        )
+        linear = np.clip(self.predictors.index(rows, self.coefficients), *self.reach)
+        return np.asarray(linear + self.trees(rows.design))
 
 
 @dataclass(frozen=True, eq=False)
-class _Axis:
-    """The standardised scale on which the dose has a mean and a spread."""
+class _DoseTransform:
+    """g(t) = (t − centre) / scale, or the same of log(t − origin)."""
 
     logarithm: bool
     origin: float
@@ -114,58 +115,57 @@ class _Axis:
         return (values - self.centre) / self.scale
 
     def slope(self, doses: Floats) -> Floats:
-        return 1 / (
-            self.scale * (np.maximum(doses - self.origin, 1e-100) if self.logarithm else np.ones_like(doses))
-        )
+        above = np.maximum(doses - self.origin, 1e-100) if self.logarithm else np.ones_like(doses)
+        return 1 / (self.scale * above)
 
 
 @dataclass(frozen=True, eq=False)
-class _Smooth:
-    axis: _Axis
+class _LocationScale:
+    """r(t, x) = f((g(t) − m(x)) / s(x)) · g'(t) / s(x), rescaled to integrate to 1 between the limits."""
+
+    transform: _DoseTransform
     limits: tuple[float, float]
-    mean: _Surface
-    log_spread: _Surface
+    mean: _BoostedRegression
+    log_spread: _BoostedRegression
     density: Floats  # of ε, at RESIDUALS
 
     @classmethod
     def tune(cls, rows: Sample, limits: tuple[float, float], positive: bool, seed: int) -> Self:
-        axis = _choose_axis(rows, limits, positive)
-        target = axis(rows.dose)
-        mean, fitted = _Surface.tune(rows, target, seed)
+        transform = _choose_transform(rows, limits, positive)
+        target = transform(rows.dose)
+        mean, fitted = _BoostedRegression.tune(rows, target, seed)
         residuals = (target - fitted) * mean.predictors.inflation
-        log_spread, fitted = _Surface.tune(rows, _log_size(residuals), seed)
-        return cls(axis, limits, mean, log_spread, _kernel_density(residuals * np.exp(-fitted), rows))
+        log_spread, fitted = _BoostedRegression.tune(rows, _log_size(residuals), seed)
+        return cls(transform, limits, mean, log_spread, _kernel_density(residuals * np.exp(-fitted), rows))
 
     def refit(self, rows: Sample) -> Self:
         # The spread and the shape stay: both come from out-of-fold residuals, which a refit does not have.
-        return replace(self, mean=self.mean.refit(rows, self.axis(rows.dose)))
+        return replace(self, mean=self.mean.refit(rows, self.transform(rows.dose)))
 
     def __call__(self, doses: Floats, rows: Sample) -> Floats:
         mean, spread = self.mean(rows)[:, None], np.exp(self.log_spread(rows))[:, None]
         below = np.cumsum(self.density) - self.density / 2
-        ends = np.interp(
-            (self.axis(np.array(self.limits)) - mean) / spread, RESIDUALS, below / self.density.sum()
-        )
-        lowest = self.axis.origin if self.axis.logarithm else self.limits[0]
-        slope = self.axis.slope(doses) * ((doses > lowest) & (doses < self.limits[1]))
-        values = np.interp((self.axis(doses) - mean) / spread, RESIDUALS, self.density, 0, 0)
+        limits = (self.transform(np.array(self.limits)) - mean) / spread
+        ends = np.interp(limits, RESIDUALS, below / self.density.sum())
+        lowest = self.transform.origin if self.transform.logarithm else self.limits[0]
+        slope = self.transform.slope(doses) * ((doses > lowest) & (doses < self.limits[1]))
+        values = np.interp((self.transform(doses) - mean) / spread, RESIDUALS, self.density, 0, 0)
         return np.asarray(values * slope / (spread * np.maximum(np.diff(ends), 1e-12)))
 
 
-def _choose_axis(rows: Sample, limits: tuple[float, float], positive: bool) -> _Axis:
+def _choose_transform(rows: Sample, limits: tuple[float, float], positive: bool) -> _DoseTransform:
     """By the likelihood of a linear fit with normal errors."""
     scored = []
     for logarithm in (False, True) if positive else (False,):
-        raw = _Axis(logarithm, origin(limits))
-        axis = _Axis(logarithm, raw.origin, *centre_and_scale(raw(rows.dose), rows.weights))
-        target = axis(rows.dose)
+        raw = _DoseTransform(logarithm, origin(limits))
+        transform = _DoseTransform(logarithm, raw.origin, *centre_and_scale(raw(rows.dose), rows.weights))
+        target = transform(rows.dose)
         predictors = Predictors.tune(rows, target)
         matrix = predictors(rows)
         errors = target - matrix.times(predictors.least_squares(matrix, target, rows.weights))
         variance = np.average(errors**2, weights=rows.weights) + 1e-12
-        scored.append(
-            (np.average(np.log(axis.slope(rows.dose)), weights=rows.weights) - np.log(variance) / 2, axis)
-        )
+        log_slope = np.average(np.log(transform.slope(rows.dose)), weights=rows.weights)
+        scored.append((log_slope - np.log(variance) / 2, transform))
     return max(scored, key=lambda pair: pair[0])[1]
 
 
@@ -176,18 +176,18 @@ def _log_size(residuals: Floats) -> Floats:
 
 def _kernel_density(residuals: Floats, rows: Sample) -> Floats:
     step = RESIDUALS[1] - RESIDUALS[0]
-    cells = np.clip(np.rint((residuals - RESIDUALS[0]) / step), 0, len(RESIDUALS) - 1).astype(int)
+    bins = np.clip(np.rint((residuals - RESIDUALS[0]) / step), 0, len(RESIDUALS) - 1).astype(int)
     width = max(float(np.ptp(weighted_quantile(residuals, [0.16, 0.84], rows.weights))) / 2, 0.3)
     bandwidth = width * min(effective_size(rows.weights), rows.cluster_count) ** -0.2
     kernel = gaussian_filter1d(
-        np.bincount(cells, rows.weights, len(RESIDUALS)), bandwidth / step, mode="constant"
+        np.bincount(bins, rows.weights, len(RESIDUALS)), bandwidth / step, mode="constant"
     )
     tail = (1 + (RESIDUALS / (2 * width)) ** 2) ** -2
     return np.asarray(((1 - TAIL_SHARE) * kernel / kernel.sum() + TAIL_SHARE * tail / tail.sum()) / step)
 
 
 @dataclass(frozen=True, eq=False)
-class _Chance:
+class _BoostedLogistic:
     """A logistic model, and trees for one more Newton step from it."""
 
     atom: float
@@ -201,17 +201,15 @@ class _Chance:
         return replace(plain, trees=trees)
 
     def refit(self, rows: Sample) -> Self:
-        plain = replace(
-            self,
-            logistic=Logistic.fit(rows, self.atom, self.logistic.predictors, self.logistic),
-            trees=Trees(),
-        )
+        logistic = Logistic.fit(rows, self.atom, self.logistic.predictors, self.logistic)
+        plain = replace(self, logistic=logistic, trees=Trees())
         return replace(plain, trees=self.trees.refit(rows.design, *plain._newton_step(rows)))
 
     def __call__(self, rows: Sample) -> Floats:
         return np.asarray(expit(logit(self.logistic(rows)) + np.clip(self.trees(rows.design), -4, 4)))
 
     def _newton_step(self, rows: Sample) -> tuple[Floats, Floats]:
-        chance = self.logistic(rows)
-        variance = np.maximum(chance * (1 - chance), 0.02)
-        return ((rows.dose == self.atom) - chance) / variance, rows.weights * variance
+        """The working residuals (y − p) / v and weights w·v, with v = p(1 − p)."""
+        p = self.logistic(rows)
+        variance = np.maximum(p * (1 - p), 0.02)
+        return ((rows.dose == self.atom) - p) / variance, rows.weights * variance

@@ -31,7 +31,7 @@ class Gamma(Parametric):
         return logs
 
     def fit_smooth(
-        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None
+        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], start: Floats | None
     ) -> ParametricPart:
         matrix, log_dose = predictors(rows), np.log(rows.dose - origin(limits))
 
@@ -41,15 +41,10 @@ class Gamma(Parametric):
             value = shape * (log_shape + log_ratio - ratio)
             return value - gammaln(shape), shape * (ratio - 1), value + shape * (1 - digamma(shape))
 
-        start = least_squares_start(predictors, matrix, log_dose, rows.weights)
-        start[-1] *= -2
-        point = maximise(
-            likelihood,
-            matrix,
-            rows.weights,
-            predictors.penalties * np.exp(start[-1]),
-            start if near is None else near,
-        )
+        point = least_squares_start(predictors, matrix, log_dose, rows.weights)
+        point[-1] *= -2  # shape ≈ 1 / Var(log T)
+        penalties = predictors.penalties * np.exp(point[-1])
+        point = maximise(likelihood, matrix, rows.weights, penalties, point if start is None else start)
         shape = np.exp(point[-1]) / predictors.inflation**2
         return _GammaPart(predictors, limits, point, shape, (log_dose.min() - 5, log_dose.max() + 5))
 

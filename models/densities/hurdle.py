@@ -1,6 +1,7 @@
 """A density in two parts: whether the dose sits on an atom, and where it lies when it does not."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,7 +10,7 @@ from scipy.special import expit
 
 from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
-from doselab.models.densities.base import Density, FittedDensity
+from doselab.models.densities.base import BroadcastDensity, Density, FittedDensity
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.predictors import Predictors
 from doselab.models.errors import InputError
@@ -20,7 +21,7 @@ MIN_SMOOTH_ROWS = 5
 
 class SmoothPart(Protocol):
     def __call__(self, doses: Floats, rows: Sample) -> Floats:
-        """The density off the atoms. `doses` is a column, one for each row, or a line shared by all."""
+        """The density off the atoms. `doses` is (rows, 1) or (1, doses), and broadcasts against the rows."""
 
 
 class ParametricPart(SmoothPart, Protocol):
@@ -29,26 +30,20 @@ class ParametricPart(SmoothPart, Protocol):
         """The maximum, on the likelihood's own scale. A refit sets out from it, and so needs fewer steps."""
 
 
-class Chance(Protocol):
-    def __call__(self, rows: Sample) -> Floats:
-        """The probability of one atom among the rows that are on none of the earlier ones."""
+AtomModel = Callable[[Sample], Floats]  # (rows,): pₖ(x), the probability of an atom within its risk set
 
 
-class TwoPartDensity(FittedDensity):
+class TwoPartDensity(BroadcastDensity):
+    """r(aₖ, x) = pₖ(x) Π(1 − pⱼ(x)) over j < k at atom aₖ, and smooth(t, x) Πⱼ (1 − pⱼ(x)) elsewhere."""
+
     atoms: tuple[float, ...]
-    chances: tuple[Chance, ...]
+    atom_models: tuple[AtomModel, ...]
     smooth: SmoothPart
-
-    def at(self, rows: Sample) -> Floats:
-        return self._evaluate(rows.dose[:, None], rows)[:, 0]
-
-    def matrix(self, doses: Floats, rows: Sample) -> Floats:
-        return self._evaluate(doses[None, :], rows)
 
     def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
         values, rest, masses = self.smooth(doses, rows), np.ones((len(rows), 1)), []
-        for chance in self.chances:
-            masses.append(rest * chance(rows)[:, None])
+        for model in self.atom_models:
+            masses.append(rest * model(rows)[:, None])
             rest = rest - masses[-1]
         if masses:
             values *= rest
@@ -78,7 +73,7 @@ def has_smooth_part(sample: Sample) -> bool:
     return bool(len(doses) and np.ptp(doses))
 
 
-def contenders(sample: Sample, number: int) -> Sample:
+def risk_set(sample: Sample, number: int) -> Sample:
     """The rows on none of the atoms before this one."""
     return sample.take(~np.isin(sample.dose, sample.atoms[:number])) if number else sample
 
@@ -92,19 +87,18 @@ class Parametric(Density, ABC):
 
     @abstractmethod
     def fit_smooth(
-        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None
+        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], start: Floats | None
     ) -> ParametricPart: ...
 
     def fit(self, sample: Sample, seed: int) -> "FittedParametric":
         rows, limits = smooth_rows(sample), boundaries(sample)
-        return FittedParametric(
-            self, sample, Predictors.tune(rows, self.transform(rows.dose, limits)), limits
-        )
+        predictors = Predictors.tune(rows, self.transform(rows.dose, limits))
+        return FittedParametric(self, sample, predictors, limits)
 
 
 class FittedParametric(TwoPartDensity):
     smooth: ParametricPart
-    chances: tuple["Logistic", ...]
+    atom_models: tuple["Logistic", ...]
 
     def __init__(
         self,
@@ -112,19 +106,17 @@ class FittedParametric(TwoPartDensity):
         sample: Sample,
         predictors: Predictors,
         limits: tuple[float, float],
-        near: "FittedParametric | None" = None,
+        warm_start: "FittedParametric | None" = None,
     ):
         self.family, self.predictors, self.limits = family, predictors, limits
         self.name, self.atoms = type(family).__name__.lower(), sample.atoms
         self.tuned = {"penalty": predictors.penalty}
-        self.smooth = family.fit_smooth(
-            sample.take(~sample.on_atom) if self.atoms else sample,
-            predictors,
-            limits,
-            near.smooth.point if near else None,
-        )
-        self.chances = tuple(
-            Logistic.fit(contenders(sample, number), atom, predictors, near.chances[number] if near else None)
+        rows = sample.take(~sample.on_atom) if self.atoms else sample
+        start = warm_start.smooth.point if warm_start else None
+        self.smooth = family.fit_smooth(rows, predictors, limits, start)
+        starts = warm_start.atom_models if warm_start else [None] * len(self.atoms)
+        self.atom_models = tuple(
+            Logistic.fit(risk_set(sample, number), atom, predictors, starts[number])
             for number, atom in enumerate(self.atoms)
         )
 
@@ -141,12 +133,14 @@ class FittedParametric(TwoPartDensity):
 
 @dataclass(frozen=True, eq=False)
 class Logistic:
+    """P(T = atom | x) = expit(β·x)."""
+
     predictors: Predictors
     coefficients: Floats
 
     @classmethod
     def fit(
-        cls, sample: Sample, atom: float, predictors: Predictors, near: "Logistic | None" = None
+        cls, sample: Sample, atom: float, predictors: Predictors, warm_start: "Logistic | None" = None
     ) -> "Logistic":
         sign = np.where(sample.dose == atom, 1.0, -1.0)
 
@@ -159,10 +153,9 @@ class Logistic:
         penalties = np.where(
             predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.cluster_count, 1e-8
         )
-        start = np.append(near.coefficients if near else np.zeros(len(penalties)), 0.0)
-        return cls(
-            predictors, maximise(likelihood, predictors(sample), sample.weights, penalties, start)[:-1]
-        )
+        start = np.append(warm_start.coefficients if warm_start else np.zeros(len(penalties)), 0.0)
+        point = maximise(likelihood, predictors(sample), sample.weights, penalties, start)
+        return cls(predictors, point[:-1])
 
     def __call__(self, rows: Sample) -> Floats:
         return np.asarray(expit(np.clip(self.predictors.index(rows, self.coefficients), -15, 15)))

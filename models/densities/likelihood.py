@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from doselab.models.arrays import Floats
 from doselab.models.densities.regressors import Regressors
 
-# Given each row's index and one shared parameter, gives the rows' log-likelihoods and both derivatives.
+# Given each row's index and one scalar parameter, gives the rows' log-likelihoods and both derivatives.
 RowLikelihood = Callable[[Floats, float], tuple[Floats, Floats, Floats]]
 
 MAX_STEPS = 40
@@ -22,32 +22,36 @@ FEW_PARAMETERS = 50
 def maximise(
     likelihood: RowLikelihood, matrix: Regressors | Floats, weights: Floats, penalties: Floats, start: Floats
 ) -> Floats:
-    """The index's coefficients followed by the shared parameter, by Newton's method with step halving."""
+    """(β, θ) that maximise Σ wᵢ ℓᵢ(xᵢ·β, θ) / Σ wᵢ − Σ λⱼβⱼ² / 2, by Newton's method with step halving.
+
+    `matrix` is (rows, P), `penalties` (P,), and `start` and the result (P + 1,). Unlike SciPy's minimisers it
+    reuses a Hessian over nearby steps, which are most of a warm-started resample's.
+    """
     terms = matrix if isinstance(matrix, Regressors) else Regressors(matrix)
     weights, ridge = weights / weights.sum(), np.append(penalties, 0.0)
 
     def evaluate(point: Floats) -> tuple[float, Floats, Floats, Floats]:
         index = terms.times(point[:-1])
-        value, by_index, by_shared = likelihood(index, point[-1])
-        return float(weights @ value - ridge @ point**2 / 2), index, by_index, by_shared
+        value, by_index, by_scalar = likelihood(index, point[-1])
+        return float(weights @ value - ridge @ point**2 / 2), index, by_index, by_scalar
 
     point, formed_at = start, np.full(len(start), np.inf)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        value, index, by_index, by_shared = evaluate(point)
+        value, index, by_index, by_scalar = evaluate(point)
         for _ in range(MAX_STEPS):
             if fresh := np.linalg.norm(point - formed_at) > NEAR:
                 # Differencing the rows' own derivatives spares each family its second ones.
-                bend = (by_index - likelihood(index + DIFFERENCE, point[-1])[1]) / DIFFERENCE
-                _, moved_index, moved_shared = likelihood(index, point[-1] + DIFFERENCE)
+                curvature = (by_index - likelihood(index + DIFFERENCE, point[-1])[1]) / DIFFERENCE
+                _, moved_index, moved_scalar = likelihood(index, point[-1] + DIFFERENCE)
                 hessian = np.diag(ridge)
-                hessian[:-1, :-1] += terms.gram(weights * bend)
+                hessian[:-1, :-1] += terms.gram(weights * curvature)
                 hessian[-1, :-1] = terms.sums(weights * (by_index - moved_index)) / DIFFERENCE
                 hessian[:-1, -1] = hessian[-1, :-1]
-                hessian[-1, -1] = weights @ (by_shared - moved_shared) / DIFFERENCE
+                hessian[-1, -1] = weights @ (by_scalar - moved_scalar) / DIFFERENCE
                 if not np.isfinite(hessian).all():
                     break
                 solve, formed_at = _solver(hessian), point
-            gradient = np.append(terms.sums(weights * by_index), weights @ by_shared) - ridge * point
+            gradient = np.append(terms.sums(weights * by_index), weights @ by_scalar) - ridge * point
             step = solve(gradient)
             if gradient @ step < 1e-13:  # a gain too small to check
                 return point + step
@@ -58,7 +62,7 @@ def maximise(
             else:
                 break
             gain, point = trial[0] - value, point + step
-            value, index, by_index, by_shared = trial
+            value, index, by_index, by_scalar = trial
             if fresh and gain < 1e-9:
                 break
     return point

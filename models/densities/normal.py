@@ -35,7 +35,7 @@ class Normal(Parametric):
         return np.array(limits)
 
     def fit_smooth(
-        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None
+        self, rows: Sample, predictors: Predictors, limits: tuple[float, float], start: Floats | None
     ) -> ParametricPart:
         matrix, target = predictors(rows), self.transform(rows.dose, limits)
         centre, scale = centre_and_scale(target, rows.weights)
@@ -43,13 +43,8 @@ class Normal(Parametric):
         point = least_squares_start(predictors, matrix, target, rows.weights)
         if np.isfinite(ends).any():
             likelihood = _TruncatedLikelihood(target, *ends)
-            point = maximise(
-                likelihood,
-                matrix,
-                rows.weights,
-                predictors.penalties / np.exp(2 * point[-1]),
-                point if near is None else near,
-            )
+            penalties = predictors.penalties / np.exp(2 * point[-1])
+            point = maximise(likelihood, matrix, rows.weights, penalties, point if start is None else start)
         inflation = predictors.inflation
         if self.variance == "unbiased" and inflation == 1:
             inflation = np.sqrt(len(rows) / (len(rows) - matrix.rank()))

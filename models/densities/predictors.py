@@ -32,7 +32,7 @@ class Predictors:
 
     @classmethod
     def plain(cls, sample: Sample) -> Self:
-        """With no shrinkage."""
+        """Standardised on the sample, with no penalty beyond the tie-break."""
         widths = [column.width for column in sample.columns]
         sparse = {at: width for at, width in enumerate(widths) if width > DENSE_LEVELS}
         encoding = Encoding(
@@ -79,6 +79,7 @@ class Predictors:
         return np.concatenate([[0.0], np.full(len(self.centre), self.penalty)])
 
     def least_squares(self, matrix: Regressors, target: Floats, weights: Floats) -> Floats:
+        """β = (XᵀWX + Λ)⁻¹ XᵀWy, with weights that sum to 1."""
         shares = weights / weights.sum()
         return np.linalg.solve(matrix.gram(shares) + np.diag(self.penalties), matrix.sums(shares * target))
 

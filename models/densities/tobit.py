@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.data.sample import Sample
-from doselab.models.densities.base import Density, FittedDensity
+from doselab.models.densities.base import BroadcastDensity, Density, FittedDensity
 from doselab.models.densities.hurdle import FLOOR, boundaries, smooth_rows
 from doselab.models.densities.likelihood import maximise
 from doselab.models.densities.normal import (
@@ -32,19 +32,16 @@ class Tobit(Density):
         return FittedTobit(sample, Predictors.tune(sample, sample.dose), limits)
 
 
-class FittedTobit(FittedDensity):
+class FittedTobit(BroadcastDensity):
     name = "tobit"
 
     def __init__(
-        self, sample: Sample, predictors: Predictors, limits: tuple[float, float], near: Floats | None = None
+        self, sample: Sample, predictors: Predictors, limits: tuple[float, float], start: Floats | None = None
     ) -> None:
         self.predictors, self.limits, self.tuned = predictors, limits, {"penalty": predictors.penalty}
         centre, scale = centre_and_scale(sample.dose, sample.weights)
-        matrix, target, censored = (
-            predictors(sample),
-            (sample.dose - centre) / scale,
-            np.flatnonzero(sample.on_atom),
-        )
+        matrix, target = predictors(sample), (sample.dose - centre) / scale
+        censored = np.flatnonzero(sample.on_atom)
         at_low = sample.dose[censored] == limits[0]
         low, high = np.where(at_low, -np.inf, target[censored]), np.where(at_low, target[censored], np.inf)
 
@@ -56,23 +53,12 @@ class FittedTobit(FittedDensity):
                 part[censored] = beyond
             return parts
 
-        start = least_squares_start(predictors, matrix, target, sample.weights)
-        self.point = point = maximise(
-            likelihood,
-            matrix,
-            sample.weights,
-            predictors.penalties / np.exp(2 * start[-1]),
-            start if near is None else near,
-        )
-        self.coefficients = point[:-1] * scale
+        point = least_squares_start(predictors, matrix, target, sample.weights)
+        penalties = predictors.penalties / np.exp(2 * point[-1])
+        point = maximise(likelihood, matrix, sample.weights, penalties, point if start is None else start)
+        self.point, self.coefficients = point, point[:-1] * scale
         self.coefficients[0] += centre
         self.sigma = max(np.exp(point[-1]), MIN_SIGMA) * scale * predictors.inflation
-
-    def at(self, rows: Sample) -> Floats:
-        return self._evaluate(rows.dose[:, None], rows)[:, 0]
-
-    def matrix(self, doses: Floats, rows: Sample) -> Floats:
-        return self._evaluate(doses[None, :], rows)
 
     def refit(self, sample: Sample) -> FittedDensity:
         return FittedTobit(sample, self.predictors, self.limits, self.point)
@@ -80,9 +66,8 @@ class FittedTobit(FittedDensity):
     def _evaluate(self, doses: Floats, rows: Sample) -> Floats:
         (low, high), mean = self.limits, self.predictors.index(rows, self.coefficients)[:, None]
         inside = (doses > low) & (doses < high)
-        values = np.exp(((doses - mean) / self.sigma) ** 2 / -2) * (
-            inside / (self.sigma * np.sqrt(2 * np.pi))
-        )
+        height = inside / (self.sigma * np.sqrt(2 * np.pi))
+        values = np.exp(((doses - mean) / self.sigma) ** 2 / -2) * height
         np.copyto(values, ndtr((low - mean) / self.sigma), where=doses == low)
         np.copyto(values, ndtr((mean - high) / self.sigma), where=doses == high)
         return np.asarray(np.maximum(values, FLOOR, out=values))

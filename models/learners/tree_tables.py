@@ -18,7 +18,7 @@ _ANSWERS = np.arange(2 ** (MAX_LEAVES - 1))
 @dataclass(frozen=True, eq=False)
 class TreeTable:
     questions: list[tuple[int, np.float32]]  # is this column above this value? The first is the highest bit.
-    values: Floats
+    values: Floats  # (128,): the leaf's value, by the answers
 
     @classmethod
     def of(cls, structure: dict[str, Any]) -> Self:
@@ -40,7 +40,7 @@ class TreeTable:
 
 
 def predict(trees: list[TreeTable], inputs: Floats) -> Floats:
-    """The sum of the trees, with `inputs` rounded to single precision."""
+    """(rows,): the sum of the trees, with `inputs` of shape (rows, columns) rounded to single precision."""
     total, used = np.zeros(len(inputs)), sorted({at for tree in trees for at, _ in tree.questions})
     for start in range(0, len(inputs), BLOCK_ROWS):
         block, sums = inputs[start : start + BLOCK_ROWS], total[start : start + BLOCK_ROWS]

@@ -14,7 +14,7 @@ from doselab.models.arrays import Floats, effective_size
 from doselab.models.data.sample import Sample
 from doselab.models.densities.kde.axes import FEW_VALUES
 from doselab.models.densities.kde.loops import FAR, Points
-from doselab.models.densities.kde.smoother import KEEP_TIES, Smoother, Widths
+from doselab.models.densities.kde.smoother import KEEP_TIES, Precisions, Smoother
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.tuning import Search, search
 
@@ -82,14 +82,14 @@ class Criterion:
         smoother = Smoother(self.smoother.space, kept, self.smoother.gaussian or rung.gaussian)
         return replace(self, smoother=smoother, scored=whole.take(np.sort(order[: rung.scored])))
 
-    def widths(self, point: Floats) -> Widths:
+    def precisions(self, point: Floats) -> Precisions:
         prior = np.exp(point[-1]) / len(self.smoother.references.dose)
-        return Widths(float(np.exp(point[0])), GENTLE * np.expm1(point[1:-1]), float(prior))
+        return Precisions(float(np.exp(point[0])), GENTLE * np.expm1(point[1:-1]), float(prior))
 
     def loss(self, point: Floats) -> tuple[float, Floats]:
-        widths = self.widths(point)
-        score, gradient = self.smoother.log_likelihood(self.scored, widths, self.tie)
-        gradient[1:-1] = gradient[1:-1] * (widths.covariates + GENTLE) - self.penalty
+        precisions = self.precisions(point)
+        score, gradient = self.smoother.log_likelihood(self.scored, precisions, self.tie)
+        gradient[1:-1] = gradient[1:-1] * (precisions.covariates + GENTLE) - self.penalty
         return float(self.penalty * point[1:-1].sum() - score), -gradient
 
     def descend(self, start: Floats, iterations: int) -> tuple[float, Floats]:
@@ -104,7 +104,9 @@ class Criterion:
         return float(found.fun) / 20, found.x
 
 
-def find_widths(smoother: Smoother, sample: Sample, *, restarts: int, seed: int) -> tuple[Widths, Search]:
+def search_precisions(
+    smoother: Smoother, sample: Sample, *, restarts: int, seed: int
+) -> tuple[Precisions, Search]:
     """Each restart is an Optuna trial. Most are pruned on subsamples; the best finish on all references."""
     criterion, columns = Criterion.of(smoother), len(smoother.space.covariates)
     # Starts widen with the number of columns, or the product kernel would find no neighbours.
@@ -136,4 +138,4 @@ def find_widths(smoother: Smoother, sample: Sample, *, restarts: int, seed: int)
 
     with threadpool_limits(1, "blas"):
         found = search("kde", race, trials=restarts, batch=restarts, seed=seed, first=[centres], rows=sample)
-    return criterion.widths(np.array(found.best["point"])), found
+    return criterion.precisions(np.array(found.best["point"])), found

@@ -37,10 +37,36 @@ class ConditionalKDE:
 
         r(t, x) = (Σ wⱼ K(x, xⱼ) L(t, tⱼ) + ε g(t)) / (Σ wⱼ K(x, xⱼ) + ε)
 
-    The bandwidths and ε, the weight of a broad density g, maximise the leave-out likelihood over `restarts`
-    starts. At an atom r is a probability. `bandwidths` (the dose's, then each covariate's) skips the search
-    and gives the plain estimator. A bandwidth is the kernel's standard deviation; a category's is the weight
-    of its other levels. `transform` straightens skewed columns. At most `max_rows` rows carry a kernel.
+    The bandwidths and ε, the weight of a broad density g, maximise the leave-out likelihood. At an atom r is
+    a probability, and elsewhere a density per unit of dose.
+
+    Parameters
+    ----------
+    kernel
+        "epanechnikov" or "gaussian".
+    restarts
+        The number of starting points of the bandwidth search.
+    seed
+        Seeds the search, and the thinning to `max_rows`.
+    atoms
+        The doses with a probability of their own. "auto" finds them, and None allows none.
+    bandwidths
+        The dose's, then each covariate's. They give the plain estimator, with no search and no transform.
+        A bandwidth is the kernel's standard deviation; a category's is the weight of its other levels.
+    transform
+        Whether to straighten skewed columns with an inverse hyperbolic sine.
+    max_rows
+        A larger sample is thinned at random to this many kernels.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 2))
+    >>> t = X[:, 0] + rng.normal(size=200)
+    >>> kde = ConditionalKDE(restarts=1).fit(X, t)
+    >>> near, far = kde.density([1.0, -2.0], [[1.0, 0.0], [1.0, 0.0]])
+    >>> bool(near > far)
+    True
     """
 
     def __init__(
@@ -66,7 +92,13 @@ class ConditionalKDE:
         self._state: _State | None = None
 
     def as_density(self) -> Kde:
-        """The same settings as a density of `DoseResponse`, which brings its own seed and atoms."""
+        """The same settings as a density of `DoseResponse`, which brings its own seed and atoms.
+
+        Examples
+        --------
+        >>> ConditionalKDE(kernel="gaussian").as_density().kernel
+        'gaussian'
+        """
         return self._family
 
     def fit(
@@ -78,7 +110,28 @@ class ConditionalKDE:
         cluster: ArrayLike | None = None,
         categorical: Sequence[str | int] | None = None,
     ) -> Self:
-        """Rows pair up by position. `categorical` holds a frame's column labels, or an array's positions."""
+        """Choose the bandwidths and keep the rows. The arguments pair up by position, not by index.
+
+        Parameters
+        ----------
+        X
+            The covariates, of shape (rows, covariates).
+        t
+            The doses, of shape (rows,).
+        sample_weight
+            A non-negative weight for each row.
+        cluster
+            A label for each row. The search leaves out a row's whole cluster.
+        categorical
+            The columns that hold categories: a frame's labels, or an array's positions.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": np.arange(40), "ward": np.arange(40) % 2})
+        >>> kde = ConditionalKDE(restarts=1).fit(X, np.sin(X["age"]), categorical=["ward"])
+        >>> kde.bandwidths.index.tolist()
+        ['t', 'age', 'ward']
+        """
         from doselab.models.densities.kde.fitted import FittedKde
 
         frame = _as_frame(X)
@@ -105,19 +158,54 @@ class ConditionalKDE:
         return self
 
     def density(self, t: ArrayLike, X: ArrayLike | pd.DataFrame) -> Floats:
-        """r(tᵢ, xᵢ) for each row, per unit of dose; a probability at an atom. One dose serves all rows."""
+        """r(tᵢ, xᵢ), of shape (rows,): per unit of dose, or a probability at an atom.
+
+        Parameters
+        ----------
+        t
+            A dose for each row, or one for all.
+        X
+            The covariates, with the columns of the fit.
+
+        Examples
+        --------
+        >>> x = np.arange(40.0)
+        >>> ConditionalKDE(bandwidths=[1, 5]).fit(x, np.sin(x)).density(0.5, [10, 20]).shape
+        (2,)
+        """
         rows, doses = self._rows(X), _as_doses(t)
         doses = _one_per_row("t", np.full(len(rows), doses) if doses.ndim == 0 else doses, len(rows))
         return self._fitted.density.at(replace(rows, dose=doses), leave_out=False)
 
     def matrix(self, doses: ArrayLike, X: ArrayLike | pd.DataFrame) -> Floats:
-        """r(t, xᵢ) with a line for each row of `X` and a column for each of `doses`."""
+        """r(t, xᵢ) for every row at every dose, of shape (rows, doses).
+
+        Parameters
+        ----------
+        doses
+            The doses at which to evaluate each row.
+        X
+            The covariates, with the columns of the fit.
+
+        Examples
+        --------
+        >>> x = np.arange(40.0)
+        >>> ConditionalKDE(bandwidths=[1, 5]).fit(x, np.sin(x)).matrix([-1, 0, 1], [10, 20]).shape
+        (2, 3)
+        """
         return self._fitted.density.matrix(_as_doses(doses).ravel(), self._rows(X), leave_out=False)
 
     def leave_out_density(self) -> Floats:
         """r(tᵢ, xᵢ) for the fitted rows, each from the other clusters alone: the GPS to adjust for.
 
         A row of zero weight gets NaN.
+
+        Examples
+        --------
+        >>> x = np.arange(40.0)
+        >>> kde = ConditionalKDE(bandwidths=[1, 5]).fit(x, np.sin(x))
+        >>> bool((kde.leave_out_density() < kde.density(np.sin(x), x)).all())
+        True
         """
         state = self._fitted
         values = np.full(len(state.kept), np.nan)
@@ -126,16 +214,38 @@ class ConditionalKDE:
 
     @property
     def bandwidths(self) -> pd.Series:
-        """By column, the dose first. A covariate that was smoothed away has infinity, or 1 if a category."""
+        """By column, the dose first. A covariate that was smoothed away has infinity, or 1 if a category.
+
+        Examples
+        --------
+        >>> x = np.arange(40.0)
+        >>> ConditionalKDE(bandwidths=[1, 5]).fit(x, np.sin(x)).bandwidths.round(6).to_dict()
+        {'t': 1.0, 'x0': 5.0}
+        """
         return pd.Series(self._fitted.density.bandwidths, name="bandwidth")
 
     @property
     def atoms(self) -> tuple[float, ...]:
+        """The doses at which the density is a probability.
+
+        Examples
+        --------
+        >>> x = np.arange(100.0)
+        >>> ConditionalKDE(bandwidths=[1, 5]).fit(x, np.sin(x).clip(0)).atoms
+        (0.0,)
+        """
         return self._fitted.sample.atoms
 
     @property
     def trials(self) -> pd.DataFrame:
-        """A row for each restart."""
+        """The bandwidth search's Optuna trials, one for each restart. Empty if `bandwidths` were given.
+
+        Examples
+        --------
+        >>> x = np.arange(40.0)
+        >>> len(ConditionalKDE(restarts=2).fit(x, np.sin(x)).trials)
+        2
+        """
         return pd.DataFrame([trial for found in self._fitted.density.searches for trial in found.trials])
 
     @property
@@ -161,9 +271,7 @@ def _as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X.rename(columns=str).reset_index(drop=True)
     if np.ndim(X) not in (1, 2):
-        raise InputError(
-            f"X needs a line for each row and a column for each covariate, not shape {np.shape(X)}."
-        )
+        raise InputError(f"X needs the shape (rows, covariates), not {np.shape(X)}.")
     frame = pd.DataFrame(X).infer_objects().reset_index(drop=True)
     return frame.set_axis(_numbered(frame.shape[1]), axis=1)
 

@@ -9,11 +9,11 @@ import numpy as np
 from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
 from doselab.models.densities.base import FittedDensity
-from doselab.models.densities.kde.bandwidths import find_widths
+from doselab.models.densities.kde.bandwidths import search_precisions
+from doselab.models.densities.kde.clusters import NO_CLUSTER, ClusterLookup
 from doselab.models.densities.kde.family import Kde
 from doselab.models.densities.kde.loops import Points
-from doselab.models.densities.kde.owners import STRANGER, Owners
-from doselab.models.densities.kde.smoother import Smoother, Widths
+from doselab.models.densities.kde.smoother import Precisions, Smoother
 from doselab.models.densities.kde.space import Space
 from doselab.models.errors import InputError
 from doselab.models.runtime.tuning import Search
@@ -27,8 +27,8 @@ class FittedKde(FittedDensity):
     family: Kde
     seed: int
     smoother: Smoother
-    widths: Widths
-    owners: Owners
+    precisions: Precisions
+    lookup: ClusterLookup
     bandwidths: dict[str, float]  # by column name, the dose first
     tuned: Mapping[str, Any] = field(default_factory=dict)
     searches: Sequence[Search] = ()
@@ -41,23 +41,23 @@ class FittedKde(FittedDensity):
         smoother = Smoother(space, _references(space, kept), family.kernel == "gaussian")
         names = [sample.roles.dose, *(column.name for column in sample.columns)]
         if family.bandwidths is None:
-            widths, found = find_widths(smoother, kept, restarts=family.restarts, seed=seed)
+            precisions, found = search_precisions(smoother, kept, restarts=family.restarts, seed=seed)
             searches = [found]
         else:
-            widths, searches = _from_bandwidths(space, names, family.bandwidths), []
-        bandwidths = dict(zip(names, _to_bandwidths(space, widths).tolist(), strict=True))
+            precisions, searches = _from_bandwidths(space, names, family.bandwidths), []
+        bandwidths = dict(zip(names, _to_bandwidths(space, precisions).tolist(), strict=True))
         return cls(
             family=family,
             seed=seed,
             smoother=smoother,
-            widths=widths,
-            owners=Owners.of(sample),
+            precisions=precisions,
+            lookup=ClusterLookup.of(sample),
             bandwidths=bandwidths,
             tuned={
                 "dose_bandwidth": bandwidths[names[0]],
                 # By position, since a column's name may be no valid parameter key.
                 **{f"bandwidth_{number}": bandwidths[name] for number, name in enumerate(names[1:], 1)},
-                "prior_rows": widths.prior * len(kept),
+                "prior_rows": precisions.prior * len(kept),
                 "reference_rows": len(kept),
             },
             searches=searches,
@@ -65,22 +65,22 @@ class FittedKde(FittedDensity):
 
     def refit(self, sample: Sample) -> Self:
         references = _references(self.smoother.space, sample.at_most(self.family.max_rows, self.seed))
-        return replace(self, smoother=replace(self.smoother, references=references), owners=Owners.of(sample))
+        return replace(
+            self, smoother=replace(self.smoother, references=references), lookup=ClusterLookup.of(sample)
+        )
 
     def at(self, rows: Sample, *, leave_out: bool = True) -> Floats:
-        return self._per_unit(self.smoother.at(self._points(rows, leave_out), self.widths), rows.dose)
+        return self._per_unit(self.smoother.at(self._points(rows, leave_out), self.precisions), rows.dose)
 
     def matrix(self, doses: Floats, rows: Sample, *, leave_out: bool = True) -> Floats:
         doses = np.asarray(doses, float)
         if not len(doses):
             return np.empty((len(rows), 0))
-        values = self.smoother.matrix(
-            self.smoother.space.place(doses), self._points(rows, leave_out), self.widths
-        )
-        return self._per_unit(values, doses)
+        placed, points = self.smoother.space.place(doses), self._points(rows, leave_out)
+        return self._per_unit(self.smoother.matrix(placed, points, self.precisions), doses)
 
     def _points(self, rows: Sample, leave_out: bool) -> Points:
-        clusters = self.owners.clusters(rows) if leave_out else np.full(len(rows), STRANGER, np.int32)
+        clusters = self.lookup.clusters(rows) if leave_out else np.full(len(rows), NO_CLUSTER, np.int32)
         return self.smoother.space.points(rows)._replace(clusters=clusters)
 
     def _per_unit(self, values: Floats, doses: Floats) -> Floats:
@@ -105,14 +105,14 @@ def _units(space: Space) -> Floats:
     return np.array([axis.unit for axis in (space.dose, *space.covariates)])
 
 
-def _to_bandwidths(space: Space, widths: Widths) -> Floats:
-    precision = np.array([widths.dose, *widths.covariates])
+def _to_bandwidths(space: Space, precisions: Precisions) -> Floats:
+    precision = np.array([precisions.dose, *precisions.covariates])
     with np.errstate(divide="ignore"):
         spread = _units(space) / np.sqrt(precision)
     return np.asarray(np.where([False, *space.categorical], np.exp(-precision / 2), spread))
 
 
-def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> Widths:
+def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> Precisions:
     if len(given) != len(names):
         raise InputError(f"There are {len(given)} bandwidths for {len(names)} columns: {', '.join(names)}.")
     bandwidths, category = np.array(given), np.array([False, *space.categorical])
@@ -126,4 +126,4 @@ def _from_bandwidths(space: Space, names: list[str], given: Sequence[float]) -> 
     precision = np.where(category, -2 * np.log(bandwidths), (_units(space) / bandwidths) ** 2)
     if (precision > 1e10).any():
         raise InputError(f"The bandwidth of {names[precision.argmax()]!r} is too small beside its spread.")
-    return Widths(float(precision[0]), precision[1:], TEXTBOOK_PRIOR)
+    return Precisions(float(precision[0]), precision[1:], TEXTBOOK_PRIOR)

@@ -25,23 +25,23 @@ inlined = njit(inline="always", fastmath=True, error_model="numpy")
 class Points(NamedTuple):
     """Rows in kernel coordinates."""
 
-    covariates: Floats  # float32, a line for each row
-    dose: Floats  # float32
-    weights: Floats  # float32
-    clusters: Ints  # int32; a query skips the references with its own code
+    covariates: Floats  # (rows, covariates) float32
+    dose: Floats  # (rows,) float32
+    weights: Floats  # (rows,) float32
+    clusters: Ints  # (rows,) int32; a query skips the references with its own code
 
     def take(self, rows: Ints) -> "Points":
         return Points(self.covariates[rows], self.dose[rows], self.weights[rows], self.clusters[rows])
 
 
-class Shape(NamedTuple):
-    """The product kernel. Each factor is exp(-u) or max(1 - u, 0), with u = sharpness × min(gap², cap)."""
+class ProductKernel(NamedTuple):
+    """Each factor is exp(-u) or max(1 - u, 0), with u = sharpness × min(gap², cap)."""
 
     gaussian: bool
-    sharpness: Floats  # float32, per covariate; 0 smooths it away
-    caps: Floats  # float32; 1 for a category, so that all other levels are equally far
+    sharpness: Floats  # (covariates,) float32; 0 smooths it away
+    caps: Floats  # (covariates,) float32; 1 for a category, so that all other levels are equally far
     dose_sharpness: np.float32
-    mirrors: Floats  # float32 lines of (sign, shift): a dose and its reflections in the bounds
+    mirrors: Floats  # (images, 2) float32: sign and shift of a dose and of its reflections in the bounds
     tie: np.float32  # references this near a query's dose are skipped; negative keeps them all
 
 
@@ -58,13 +58,13 @@ def _exp_minus(u: np.float32) -> np.float32:
 
 
 @inlined
-def _reach(shape: Shape) -> np.float32:
-    return np.float32(GAUSSIAN_REACH * 1.001 if shape.gaussian else 1.001)
+def _reach(kernel: ProductKernel) -> np.float32:
+    return np.float32(GAUSSIAN_REACH * 1.001 if kernel.gaussian else 1.001)
 
 
 @inlined
-def _spread(block: Points) -> tuple[Floats, Floats, Floats]:
-    """The block's covariates with a line for each column, and the box around them."""
+def _columns_and_box(block: Points) -> tuple[Floats, Floats, Floats]:
+    """The block's covariates as (covariates, LANES), and the box around them."""
     columns = np.ascontiguousarray(block.covariates.T)
     low, high = np.empty(len(columns), np.float32), np.empty(len(columns), np.float32)
     for c in range(len(columns)):
@@ -73,24 +73,26 @@ def _spread(block: Points) -> tuple[Floats, Floats, Floats]:
 
 
 @inlined
-def _out_of_reach(x: Floats, j: int, low: Floats, high: Floats, shape: Shape) -> bool:
+def _out_of_reach(x: Floats, j: int, low: Floats, high: Floats, kernel: ProductKernel) -> bool:
     farthest = ZERO
     for c in range(len(low)):
         gap = max(low[c] - x[j, c], x[j, c] - high[c], ZERO)
-        farthest = max(farthest, shape.sharpness[c] * min(gap * gap, shape.caps[c]))
-    return bool(farthest > _reach(shape))
+        farthest = max(farthest, kernel.sharpness[c] * min(gap * gap, kernel.caps[c]))
+    return bool(farthest > _reach(kernel))
 
 
 @inlined
-def _multiply_by_kernel(k: Floats, columns: Floats, x: Floats, j: int, shape: Shape, work: Floats) -> None:
-    if shape.gaussian:
+def _multiply_by_kernel(
+    k: Floats, columns: Floats, x: Floats, j: int, kernel: ProductKernel, work: Floats
+) -> None:
+    if kernel.gaussian:
         for i in range(LANES):
             work[i] = ZERO
     for c in range(len(columns)):
-        a, cap, centre = shape.sharpness[c], shape.caps[c], x[j, c]
+        a, cap, centre = kernel.sharpness[c], kernel.caps[c], x[j, c]
         if a == ZERO:
             continue
-        if shape.gaussian:
+        if kernel.gaussian:
             for i in range(LANES):
                 gap = columns[c, i] - centre
                 work[i] += a * min(gap * gap, cap)
@@ -98,25 +100,25 @@ def _multiply_by_kernel(k: Floats, columns: Floats, x: Floats, j: int, shape: Sh
             for i in range(LANES):
                 gap = columns[c, i] - centre
                 k[i] *= max(ONE - a * min(gap * gap, cap), ZERO)
-    if shape.gaussian:
+    if kernel.gaussian:
         for i in range(LANES):
             k[i] *= _exp_minus(work[i])
 
 
 @inlined
 def _dose_kernel(
-    doses: Floats, centre: np.float32, low: np.float32, high: np.float32, shape: Shape, out: Floats
+    doses: Floats, centre: np.float32, low: np.float32, high: np.float32, kernel: ProductKernel, out: Floats
 ) -> None:
     """Put the kernel at `doses` in out[0], and its derivative by log sharpness in out[1]."""
     for i in range(len(doses)):
         out[0, i], out[1, i] = ONE if centre > FAR and doses[i] == centre else ZERO, ZERO
-    a = shape.dose_sharpness
-    for m in range(0 if centre > FAR else len(shape.mirrors)):
-        image = shape.mirrors[m, 0] * centre + shape.mirrors[m, 1]
+    a = kernel.dose_sharpness
+    for m in range(0 if centre > FAR else len(kernel.mirrors)):
+        image = kernel.mirrors[m, 0] * centre + kernel.mirrors[m, 1]
         nearest = max(low - image, image - high, ZERO)
-        if a * nearest * nearest > _reach(shape):
+        if a * nearest * nearest > _reach(kernel):
             continue
-        if shape.gaussian:
+        if kernel.gaussian:
             for i in range(len(doses)):
                 u = a * (doses[i] - image) * (doses[i] - image)
                 value = _exp_minus(u)
@@ -131,10 +133,10 @@ def _dose_kernel(
 
 @inlined
 def _move(partial: Floats, sums: Floats) -> None:
-    for line in range(len(sums)):
+    for term in range(len(sums)):
         for i in range(LANES):
-            sums[line, i] += partial[line, i]
-            partial[line, i] = ZERO
+            sums[term, i] += partial[term, i]
+            partial[term, i] = ZERO
 
 
 @inlined
@@ -144,13 +146,13 @@ def _square(gap: np.float32, cap: np.float32) -> np.float32:
 
 @inlined
 def _add_slopes(
-    partial: Floats, k: Floats, kl: Floats, places: Ints, columns: Floats, x: Floats, shape: Shape
+    partial: Floats, k: Floats, kl: Floats, places: Ints, columns: Floats, x: Floats, kernel: ProductKernel
 ) -> None:
-    """`k` and `kl` have a line for each reference in `places`, spelt out so that the lanes vectorise."""
+    """`k` and `kl` are (GROUP, LANES). The references in `places` are spelt out so that lanes vectorise."""
     for c in range(len(columns)):
-        a, cap = shape.sharpness[c], shape.caps[c]
+        a, cap = kernel.sharpness[c], kernel.caps[c]
         x0, x1, x2, x3 = x[places[0], c], x[places[1], c], x[places[2], c], x[places[3], c]
-        compact, of_k, of_kl = not shape.gaussian and a != ZERO, 3 + 2 * c, 4 + 2 * c
+        compact, of_k, of_kl = not kernel.gaussian and a != ZERO, 3 + 2 * c, 4 + 2 * c
         for i in range(LANES):
             own = columns[c, i]
             r0, r1 = _square(own - x0, cap), _square(own - x1, cap)
@@ -163,12 +165,12 @@ def _add_slopes(
 
 
 @compiled
-def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> Floats:
-    """Lines ΣK, ΣKL and ∂ΣKL/∂log dose sharpness, for the covariate kernel K and the dose kernel L.
+def pair_sums(block: Points, references: Points, kernel: ProductKernel, slopes: bool) -> Floats:
+    """(3, LANES): ΣK, ΣKL and ∂ΣKL/∂log dose sharpness, for the covariate kernel K and dose kernel L.
 
-    With `slopes`, two lines follow for each covariate: -∂ΣK and -∂ΣKL by its sharpness.
+    With `slopes`, (3 + 2·covariates, LANES): -∂ΣK and -∂ΣKL by each sharpness follow.
     """
-    columns, low, high = _spread(block)
+    columns, low, high = _columns_and_box(block)
     x, doses, own = references.covariates, block.dose, block.clusters
     first, last = doses.min(), doses.max()
     sums = np.zeros((3 + 2 * len(columns) * slopes, LANES))
@@ -179,14 +181,14 @@ def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> 
     for j in range(len(x)):
         if j % TILE == 0:
             _move(partial, sums)
-        if _out_of_reach(x, j, low, high, shape):
+        if _out_of_reach(x, j, low, high, kernel):
             continue
         t, weight, cluster = references.dose[j], references.weights[j], references.clusters[j]
-        tie = shape.tie if t <= FAR else -ONE
+        tie = kernel.tie if t <= FAR else -ONE
         for i in range(LANES):
             k[i] = weight if (own[i] != cluster) & (abs(doses[i] - t) > tie) else ZERO
-        _multiply_by_kernel(k, columns, x, j, shape, kl)
-        _dose_kernel(doses, t, first, last, shape, dose)
+        _multiply_by_kernel(k, columns, x, j, kernel, kl)
+        _dose_kernel(doses, t, first, last, kernel, dose)
         for i in range(LANES):
             kl[i] = k[i] * dose[0, i]
         for i in range(LANES):
@@ -199,19 +201,19 @@ def pair_sums(block: Points, references: Points, shape: Shape, slopes: bool) -> 
             places[count] = j
             count += 1
             if count == GROUP:
-                _add_slopes(partial, held_k, held_kl, places, columns, x, shape)
+                _add_slopes(partial, held_k, held_kl, places, columns, x, kernel)
                 count = 0
     if count:
         held_k[count:], held_kl[count:] = ZERO, ZERO
-        _add_slopes(partial, held_k, held_kl, places, columns, x, shape)
+        _add_slopes(partial, held_k, held_kl, places, columns, x, kernel)
     _move(partial, sums)
     return sums
 
 
 @compiled
-def grid_sums(block: Points, references: Points, shape: Shape, doses: Floats) -> Floats:
-    """The line ΣK, then a line ΣKL for each of `doses`. References come sorted by dose."""
-    columns, low, high = _spread(block)
+def grid_sums(block: Points, references: Points, kernel: ProductKernel, doses: Floats) -> Floats:
+    """(1 + doses, LANES): ΣK, then ΣKL at each of `doses`. References come sorted by dose."""
+    columns, low, high = _columns_and_box(block)
     x, own = references.covariates, block.clusters
     sums = np.zeros((1 + len(doses), LANES))
     partial = np.zeros(sums.shape, np.float32)
@@ -219,23 +221,23 @@ def grid_sums(block: Points, references: Points, shape: Shape, doses: Floats) ->
     dose = np.empty((2, len(doses)), np.float32)
     first, last, pending = doses.min(), doses.max(), False
     for j in range(len(x)):
-        if not _out_of_reach(x, j, low, high, shape):
+        if not _out_of_reach(x, j, low, high, kernel):
             weight, cluster = references.weights[j], references.clusters[j]
             for i in range(LANES):
                 k[i] = weight if own[i] != cluster else ZERO
-            _multiply_by_kernel(k, columns, x, j, shape, work)
+            _multiply_by_kernel(k, columns, x, j, kernel, work)
             for i in range(LANES):
                 run[i] += k[i]
             pending = True
         # A run of tied references is spread over the doses once.
         tile_ends = (j + 1) % TILE == 0 or j + 1 == len(x)
         if pending and (tile_ends or references.dose[j + 1] != references.dose[j]):
-            _dose_kernel(doses, references.dose[j], first, last, shape, dose)
-            for line in range(len(doses)):
-                value = dose[0, line]
+            _dose_kernel(doses, references.dose[j], first, last, kernel, dose)
+            for d in range(len(doses)):
+                value = dose[0, d]
                 if value > ZERO:
                     for i in range(LANES):
-                        partial[line + 1, i] += value * run[i]
+                        partial[d + 1, i] += value * run[i]
             for i in range(LANES):
                 partial[0, i] += run[i]
                 run[i] = ZERO

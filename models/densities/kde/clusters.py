@@ -9,33 +9,33 @@ import pandas as pd
 from doselab.models.arrays import Ints
 from doselab.models.data.sample import Sample
 
-STRANGER = -1
+NO_CLUSTER = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Owners:
+class ClusterLookup:
     """A cluster code alone proves nothing, since another table numbers its clusters from 0 too.
 
     A row belongs to a training cluster if only that cluster holds its covariates. Where several do, as
     with discrete covariates, the row's code must name one of them.
     """
 
-    sole: pd.Series  # the cluster code, by the fingerprints that a single cluster holds
-    shared: Ints  # fingerprint plus code, for the others
+    sole: pd.Series  # the cluster code, by the row hashes that a single cluster holds
+    shared: Ints  # hash plus code, for the others
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        pairs = pd.DataFrame({"print": _fingerprints(sample), "code": sample.clusters}).drop_duplicates()
-        several = pairs["print"].duplicated(keep=False)
-        return cls(pairs[~several].set_index("print")["code"], pairs[several].to_numpy().sum(axis=1))
+        pairs = pd.DataFrame({"hash": _row_hashes(sample), "code": sample.clusters}).drop_duplicates()
+        several = pairs["hash"].duplicated(keep=False)
+        return cls(pairs[~several].set_index("hash")["code"], pairs[several].to_numpy().sum(axis=1))
 
     def clusters(self, rows: Sample) -> Ints:
-        """Each row's training cluster, or STRANGER."""
-        prints = _fingerprints(rows)
-        sole = self.sole.reindex(prints, fill_value=STRANGER).to_numpy()
-        return np.where(np.isin(prints + rows.clusters, self.shared), rows.clusters, sole).astype(np.int32)
+        """Each row's training cluster, or NO_CLUSTER."""
+        hashes = _row_hashes(rows)
+        sole = self.sole.reindex(hashes, fill_value=NO_CLUSTER).to_numpy()
+        return np.where(np.isin(hashes + rows.clusters, self.shared), rows.clusters, sole).astype(np.int32)
 
 
-def _fingerprints(sample: Sample) -> Ints:
+def _row_hashes(sample: Sample) -> Ints:
     hashes = pd.util.hash_pandas_object(pd.DataFrame(sample.covariates, copy=False), index=False)
     return np.asarray(hashes).view(np.int64)
