@@ -1,15 +1,17 @@
 """Entropy balancing for a continuous dose (Tübbicke 2022; Vegetabile et al. 2021)."""
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.optimize import minimize
+from scipy.special import softmax
 
 from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.data.sample import Sample
+from doselab.models.densities.regressors import Regressors
 
 PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9)
 MIN_EFFECTIVE_SHARE = 0.05
-NEWTON_STEPS = 50
-BLOCK_ROWS = 20_000
+# Where balance is infeasible the duals grow as 1 / penalty, so the trust region has no cap.
+SOLVER = {"gtol": 1e-8, "maxiter": 50, "initial_trust_radius": 30, "max_trust_radius": np.inf}
 
 
 def entropy_weights(sample: Sample) -> Floats:
@@ -33,7 +35,7 @@ def entropy_weights(sample: Sample) -> Floats:
 
 
 def _moments(sample: Sample) -> Floats:
-    """The columns whose weighted mean should be zero."""
+    """(rows, moments): the columns whose weighted mean should be zero."""
 
     def standard(values: Floats) -> Floats:
         centre, scale = centre_and_scale(values, sample.weights)
@@ -45,27 +47,18 @@ def _moments(sample: Sample) -> Floats:
     return np.hstack([marginal, covariates, *(covariates * exposure[:, None] for exposure in exposures)])
 
 
-def _solve(moments: Floats, base: Floats, penalty: float, duals: Floats) -> Floats:
-    """Damped Newton steps on log Σ baseᵢ exp(momentsᵢ · duals) + penalty |duals|² / 2."""
+def _solve(moments: Floats, base: Floats, penalty: float, start: Floats) -> Floats:
+    """The duals λ, of shape (moments,), that minimise log Σ baseᵢ exp(momentsᵢ · λ) + penalty |λ|² / 2."""
     offset = np.log(base)
 
-    def loss(at: Floats) -> float:
-        return float(logsumexp(moments @ at + offset) + penalty * (at @ at) / 2)
+    def loss(duals: Floats) -> tuple[float, Floats]:
+        shares = softmax(logits := moments @ duals + offset)
+        log_sum = logits.max() - np.log(shares.max())  # spares logsumexp its second pass
+        return log_sum + penalty * (duals @ duals) / 2, shares @ moments + penalty * duals
 
-    for _ in range(NEWTON_STEPS):
-        shares = softmax(moments @ duals + offset)
-        means = shares @ moments
-        hessian = penalty * np.eye(len(duals)) - np.outer(means, means)
-        for start in range(0, len(base), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            scaled = moments[rows] * np.sqrt(shares[rows, None])
-            hessian += scaled.T @ scaled
-        gradient = means + penalty * duals
-        step = np.linalg.solve(hessian, gradient)
-        promised, current, length = gradient @ step, loss(duals), 1.0
-        if promised < 1e-14:
-            break
-        while length > 1e-8 and loss(duals - length * step) > current - 0.1 * length * promised:
-            length /= 2
-        duals = duals - length * step
-    return duals
+    def hessian(duals: Floats) -> Floats:
+        means = (shares := softmax(moments @ duals + offset)) @ moments
+        covariance: Floats = Regressors(moments).gram(shares) - np.outer(means, means)
+        return covariance + penalty * np.eye(len(duals))
+
+    return np.asarray(minimize(loss, start, jac=True, hess=hessian, method="trust-exact", options=SOLVER).x)
