@@ -1,6 +1,6 @@
 """Training data for boosting and the net, whose cost does not grow with the table.
 
-All five features depend on the dose and the GPS alone. A large table is therefore pooled into small cells of
+All five features depend on the dose and the GPS alone. A large table is therefore pooled into small bins of
 that plane, each with its rows' total weight and means, so that every row counts and none is visited twice.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from doselab.models.arrays import Floats, Ints
 from doselab.models.data.folds import splits
 from doselab.models.errors import InputError
-from doselab.models.estimators.gps.model import GpsFeatures, Rows
+from doselab.models.estimators.gps.model import FeatureTable, GpsFeatures
 
 POOL_ABOVE_ROWS = 10_000
 DOSE_EDGES, GPS_EDGES = 50, 30  # that many by rank, and as many again by distance
@@ -19,38 +19,40 @@ DEFAULT_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """Rows, or pools of them. Single precision rounds away the traces that a change of units leaves."""
+class Bins:
+    """Rows, or the means of their bins. Float32 rounds away the traces that a change of units leaves."""
 
-    features: Floats
-    outcome: Floats
-    shares: Floats  # of the total weight
-    scatter: float  # the outcome's variance within the cells, which is part of any surface's squared error
+    features: Floats  # (bins, 5)
+    outcome: Floats  # (bins,)
+    shares: Floats  # (bins,): of the total weight
+    within_variance: float  # of the outcome within the bins; part of any surface's squared error
 
 
-def to_cells(rows: Rows, chosen: Ints | slice = slice(None)) -> Cells:
+def to_bins(rows: FeatureTable, chosen: Ints | slice = slice(None)) -> Bins:
     features, outcome, weights = rows.features[chosen], rows.outcome[chosen], rows.weights[chosen]
-    shares, scatter = weights / weights.sum(), 0.0
+    shares, within_variance = weights / weights.sum(), 0.0
     if len(outcome) > POOL_ABOVE_ROWS:
-        cell = _bins(features[:, 0], DOSE_EDGES) * (4 * GPS_EDGES + 1) + _bins(features[:, 1], GPS_EDGES)
-        totals = np.bincount(cell, shares).astype(float)
+        codes = _bin_codes(features[:, 0], DOSE_EDGES) * (4 * GPS_EDGES + 1) + _bin_codes(
+            features[:, 1], GPS_EDGES
+        )
+        totals = np.bincount(codes, shares).astype(float)
         used = totals > 0
-        sums = [np.bincount(cell, shares * values)[used] for values in (*features.T, outcome)]
+        sums = [np.bincount(codes, shares * values)[used] for values in (*features.T, outcome)]
         means = np.array(sums, float) / totals[used]
-        scatter = max(float(np.float32(shares @ outcome**2 - totals[used] @ means[-1] ** 2)), 0.0)
+        within_variance = max(float(np.float32(shares @ outcome**2 - totals[used] @ means[-1] ** 2)), 0.0)
         features, outcome, shares = means[:-1].T, means[-1], totals[used]
-    return Cells(single(features), single(outcome), single(shares), scatter)
+    return Bins(as_float32(features), as_float32(outcome), as_float32(shares), within_variance)
 
 
-def single(values: Floats) -> Floats:
+def as_float32(values: Floats) -> Floats:
     return np.ascontiguousarray(values, np.float32)
 
 
-def validation_cells(features: GpsFeatures) -> Cells | None:
+def validation_bins(features: GpsFeatures) -> Bins | None:
     """The rows that an explicit split set aside for tuning, if there are any."""
     validation = features.problem.validation
     rows = None if validation is None else features.rows(validation)
-    return to_cells(rows) if rows is not None and len(rows.outcome) else None
+    return to_bins(rows) if rows is not None and len(rows.outcome) else None
 
 
 def fold_rows(features: GpsFeatures, count: int = DEFAULT_FOLDS) -> list[tuple[Ints, Ints]]:
@@ -61,11 +63,11 @@ def fold_rows(features: GpsFeatures, count: int = DEFAULT_FOLDS) -> list[tuple[I
     return folds
 
 
-def _bins(values: Floats, count: int) -> Ints:
+def _bin_codes(values: Floats, count: int) -> Ints:
     """A value that many rows share, as at an atom, becomes an edge and gets a bin to itself."""
-    values = single(values)
+    values = as_float32(values)
     ranked = np.sort(values[:: max(len(values) // 50_000, 1)])
     by_rank = ranked[np.linspace(0, len(ranked) - 1, count).astype(int)]
-    edges = np.union1d(by_rank, single(np.linspace(values.min(), values.max(), count)))
+    edges = np.union1d(by_rank, as_float32(np.linspace(values.min(), values.max(), count)))
     below = np.searchsorted(edges, values)
     return np.asarray(2 * below + (edges[below] == values))

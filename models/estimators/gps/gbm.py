@@ -13,11 +13,11 @@ from doselab.models.arrays import Floats, child_seed
 from doselab.models.estimators.base import Fit
 from doselab.models.estimators.gps.binning import (
     DEFAULT_FOLDS,
-    Cells,
+    Bins,
+    as_float32,
     fold_rows,
-    single,
-    to_cells,
-    validation_cells,
+    to_bins,
+    validation_bins,
 )
 from doselab.models.estimators.gps.model import GpsFeatures, GpsModel
 from doselab.models.estimators.problem import Problem
@@ -88,10 +88,10 @@ class Gbm(GpsModel):
 
     def _folds(self, features: GpsFeatures) -> list[_Fold]:
         rows, size = features.training, len(features.training.outcome)
-        if self.folds is None and (validation := validation_cells(features)):
-            return [_Fold(to_cells(rows), validation, size, 1.0)]
+        if self.folds is None and (validation := validation_bins(features)):
+            return [_Fold(to_bins(rows), validation, size, 1.0)]
         return [
-            _Fold(to_cells(rows, train), to_cells(rows, held), size, rows.weights[held].sum() / size)
+            _Fold(to_bins(rows, train), to_bins(rows, held), size, rows.weights[held].sum() / size)
             for train, held in fold_rows(features, self.folds or DEFAULT_FOLDS)
         ]
 
@@ -106,7 +106,7 @@ class Gbm(GpsModel):
             error = 0.0
             for fold, booster in zip(folds, boosters, strict=True):
                 booster.update()
-                error += fold.share * (booster.eval_valid()[0][2] + fold.scatter)
+                error += fold.share * (booster.eval_valid()[0][2] + fold.within_variance)
             if error < least:
                 least, best_trees = error, trees
             if error < mark * (1 - WORTHWHILE_GAIN):
@@ -122,18 +122,18 @@ class Gbm(GpsModel):
 class _Fold:
     """Binned once, for all trials."""
 
-    def __init__(self, training: Cells, held_out: Cells, rows: int, share: float) -> None:
+    def __init__(self, training: Bins, held_out: Bins, rows: int, share: float) -> None:
         self.training = _dataset(training, rows)
         self.held_out = _dataset(held_out, rows, self.training)
-        self.share, self.scatter = share, held_out.scatter
+        self.share, self.within_variance = share, held_out.within_variance
 
 
-def _dataset(cells: Cells, rows: int, binned_like: Dataset | None = None) -> Dataset:
+def _dataset(bins: Bins, rows: int, binned_like: Dataset | None = None) -> Dataset:
     """The weights sum to `rows` in a fold or a resample too, so a leaf's least share stays the same."""
     from lightgbm import Dataset
 
-    weights = cells.shares * rows
-    return Dataset(cells.features, cells.outcome, binned_like, weights, params=dict(_LIGHTGBM))
+    weights = bins.shares * rows
+    return Dataset(bins.features, bins.outcome, binned_like, weights, params=dict(_LIGHTGBM))
 
 
 def _booster(training: Dataset, splits: int, rate: float) -> Booster:
@@ -143,7 +143,7 @@ def _booster(training: Dataset, splits: int, rate: float) -> Booster:
 
 
 def _grow(features: GpsFeatures, tuned: dict[str, Any], rows: int, searches: Sequence[Search] = ()) -> Fit:
-    booster = _booster(_dataset(to_cells(features.training), rows), tuned["splits"], tuned["learning_rate"])
+    booster = _booster(_dataset(to_bins(features.training), rows), tuned["splits"], tuned["learning_rate"])
     for _ in range(tuned["trees"]):
         booster.update()
     surface = partial(_predict, booster.free_dataset())
@@ -158,4 +158,4 @@ def _grow(features: GpsFeatures, tuned: dict[str, Any], rows: int, searches: Seq
 
 
 def _predict(booster: Booster, features: Floats) -> Floats:
-    return np.asarray(booster.predict(single(features), num_threads=1))
+    return np.asarray(booster.predict(as_float32(features), num_threads=1))

@@ -34,12 +34,12 @@ class GpsModel(Estimator):
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """Standardised training data."""
+class FeatureTable:
+    """Standardised features and outcome, for the rows inside `gps_range`."""
 
-    features: Floats
-    outcome: Floats
-    weights: Floats
+    features: Floats  # (rows, 5): t, r, t², r², t·r
+    outcome: Floats  # (rows,)
+    weights: Floats  # (rows,)
     kept: Mask  # which of the sample's rows these are
 
 
@@ -57,14 +57,16 @@ class GpsFeatures:
         self._centre, self._scale = centre_and_scale(raw, weights)
         self._level, self._spread = centre_and_scale(sample.outcome[kept], weights)
         outcome = (sample.outcome[kept] - self._level) / self._spread
-        self.training = Rows((raw - self._centre) / self._scale, outcome, weights / weights.mean(), kept)
+        self.training = FeatureTable(
+            (raw - self._centre) / self._scale, outcome, weights / weights.mean(), kept
+        )
 
-    def rows(self, sample: Sample) -> Rows:
+    def rows(self, sample: Sample) -> FeatureTable:
         """Other rows, such as a validation set, on the training rows' scale."""
         gps = self.problem.density.at(sample)
         kept = self._in_range(gps)
         outcome = (sample.outcome[kept] - self._level) / self._spread
-        return Rows(self._features(sample.dose[kept], gps[kept]), outcome, sample.weights[kept], kept)
+        return FeatureTable(self._features(sample.dose[kept], gps[kept]), outcome, sample.weights[kept], kept)
 
     def predict(self, surface: Surface, sample: Sample) -> Floats:
         return self.in_outcome_units(surface(self._features(sample.dose, self.problem.density.at(sample))))
@@ -73,7 +75,7 @@ class GpsFeatures:
         return np.asarray(self._level + self._spread * np.asarray(standardised, float))
 
     def mean_features(self) -> Floats:
-        """The features at each node, averaged over the rows: all that a linear surface needs."""
+        """(nodes, 5): the features averaged over the rows, all that a linear surface needs."""
         gps, weights = self._population
         mean, mean_square = np.einsum("ij,ij->j", weights, gps), np.einsum("ij,ij,ij->j", weights, gps, gps)
         raw = self._raw(self.problem.nodes, mean)
@@ -81,7 +83,7 @@ class GpsFeatures:
         return np.asarray((raw - self._centre) / self._scale)
 
     def curve(self, surface: Surface) -> Floats:
-        """The average of any surface, interpolated from a grid of GPS values at each node."""
+        """(nodes,): Σ wᵢ surface(t, r(t, xᵢ)), interpolated from a grid of GPS values at each node t."""
         gps, weights = self._population
         nodes = self.problem.nodes
         # Spacing by the square root resolves the many small values.
@@ -90,9 +92,9 @@ class GpsFeatures:
         position = (root - low) * ((GPS_GRID - 1) / np.maximum(width, 1e-150))
         left = np.minimum(position.astype(np.intp), GPS_GRID - 2)
         upper = ((position - left) * weights).ravel()
-        cells, size = (left + GPS_GRID * np.arange(len(nodes))).ravel(), GPS_GRID * len(nodes)
-        mass = np.bincount(cells, weights.ravel() - upper, size).astype(float)
-        mass += np.bincount(cells + 1, upper, size)
+        knots, size = (left + GPS_GRID * np.arange(len(nodes))).ravel(), GPS_GRID * len(nodes)
+        mass = np.bincount(knots, weights.ravel() - upper, size).astype(float)
+        mass += np.bincount(knots + 1, upper, size)
         grid = (low[:, None] + width[:, None] * np.linspace(0, 1, GPS_GRID)) ** 2
         used = mass > 0
         mass[used] *= surface(self._features(np.repeat(nodes, GPS_GRID)[used], grid.ravel()[used]))
@@ -100,7 +102,7 @@ class GpsFeatures:
 
     @property
     def _population(self) -> tuple[Floats, Floats]:
-        """The GPS of the averaged rows at each node, and their weights, which sum to one at each node."""
+        """The GPS and the weights of the averaged rows, both (rows, nodes). Weights sum to 1 at a node."""
         gps, weights = self.problem.gps_matrix, self.problem.averaged_rows.weights[:, None]
         if self.model.gps_range is None:
             return gps, np.broadcast_to(weights / weights.sum(), gps.shape)

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from doselab.models.arrays import Floats, child_seed, effective_size
 from doselab.models.estimators.base import Fit
-from doselab.models.estimators.gps.binning import Cells, fold_rows, to_cells, validation_cells
+from doselab.models.estimators.gps.binning import Bins, fold_rows, to_bins, validation_bins
 from doselab.models.estimators.gps.model import GpsFeatures, GpsModel
 from doselab.models.estimators.problem import Problem
 from doselab.models.runtime.tuning import Search, search
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 DEFAULT_STEPS = {"levenberg_marquardt": 200, "gradient_descent": 100_000}
 RESTARTS_AT_ONCE = 10
 
+Units = Annotated[int, Field(ge=1, le=32)]
+
 
 class Nn(GpsModel):
     """A tanh net with a linear output, He initialisation and full-batch training.
@@ -36,10 +38,7 @@ class Nn(GpsModel):
     exactly `steps` steps of size `learning_rate` down the plain squared error.
     """
 
-    hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=32)], ...], Field(min_length=1, max_length=3)] = (
-        4,
-        2,
-    )
+    hidden: Annotated[tuple[Units, ...], Field(min_length=1, max_length=3)] = (4, 2)
     restarts: Annotated[int, Field(ge=1)] = 5
     optimiser: Literal["levenberg_marquardt", "gradient_descent"] = "levenberg_marquardt"
     steps: Annotated[int, Field(ge=1)] | None = None
@@ -48,13 +47,13 @@ class Nn(GpsModel):
 
     def fit(self, problem: Problem) -> Fit:
         features = GpsFeatures(problem, self)
-        rows, every_row = features.training, to_cells(features.training)
+        rows, every_row = features.training, to_bins(features.training)
         penalty = float(np.float32(self.weight_decay / effective_size(rows.weights)))
-        if validation := validation_cells(features):
+        if validation := validation_bins(features):
             study = self._tune(problem, every_row, validation, penalty)
             weights = np.array(study.best["weights"])
         else:
-            training, held_out = (to_cells(rows, part) for part in fold_rows(features)[0])
+            training, held_out = (to_bins(rows, part) for part in fold_rows(features)[0])
             study = self._tune(problem, training, held_out, penalty)
             (weights,) = self._train([np.array(study.best["weights"])], [every_row], penalty).fitted
         fit, start = self._as_fit(features, weights), study.best["start"]
@@ -65,10 +64,10 @@ class Nn(GpsModel):
         start, penalty = hyperparameters
         features = [GpsFeatures(problem, self) for problem in problems]
         starts = [self._network.he_weights(start)] * len(problems)
-        nets = self._train(starts, [to_cells(each.training) for each in features], penalty)
+        nets = self._train(starts, [to_bins(each.training) for each in features], penalty)
         return [self._as_fit(*pair) for pair in zip(features, nets.fitted, strict=True)]
 
-    def _tune(self, problem: Problem, training: Cells, validation: Cells, penalty: float) -> Search:
+    def _tune(self, problem: Problem, training: Bins, validation: Bins, penalty: float) -> Search:
         def objective(trials: Sequence[Trial]) -> list[float | None]:
             starts = [self._network.he_weights(trial.suggest_int("start", 0, 2**31 - 1)) for trial in trials]
             nets = self._train(starts, [training] * len(trials), penalty, validation)
@@ -90,14 +89,14 @@ class Nn(GpsModel):
         )
 
     def _train(
-        self, starts: list[Floats], data: list[Cells], penalty: float, validation: Cells | None = None
+        self, starts: list[Floats], data: list[Bins], penalty: float, validation: Bins | None = None
     ) -> Nets:
-        from doselab.models.estimators.gps.nn.training import GradientDescent, LevenbergMarquardt
+        from doselab.models.estimators.gps.nn.training import LevenbergMarquardtNets, SgdNets
 
         steps = self.steps or DEFAULT_STEPS[self.optimiser]
         if self.optimiser == "gradient_descent":
-            return GradientDescent(self._network, starts, validation, self.learning_rate).run(data, steps)
-        return LevenbergMarquardt(self._network, starts, validation, penalty).run(data, steps)
+            return SgdNets(self._network, starts, validation, self.learning_rate).run(data, steps)
+        return LevenbergMarquardtNets(self._network, starts, validation, penalty).run(data, steps)
 
     def _as_fit(self, features: GpsFeatures, weights: Floats) -> Fit:
         surface = partial(self._network.predict, weights)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from doselab.models.arrays import Floats
-from doselab.models.estimators.gps.binning import Cells, single
+from doselab.models.estimators.gps.binning import Bins, as_float32
 
 FEATURES = 5
 BLOCK_ROWS = 256
@@ -25,43 +25,38 @@ class Blocks:
     let the others change its rounding, which training then magnifies.
     """
 
-    inputs: Tensor  # block, feature, row
-    outcome: Tensor  # block, 1, row
-    root_shares: Tensor  # block, 1, row
-    owner: Tensor  # each block's member
-    scatter: Tensor  # by member
+    inputs: Tensor  # (blocks, features, rows)
+    outcome: Tensor  # (blocks, 1, rows)
+    root_shares: Tensor  # (blocks, 1, rows)
+    member: Tensor  # (blocks,): which net each belongs to
+    within_variance: Tensor  # (members,)
 
     @classmethod
-    def of(cls, members: Sequence[Cells]) -> Self:
+    def of(cls, members: Sequence[Bins]) -> Self:
         tables = []
-        for cells in members:
-            table = np.column_stack([cells.features, cells.outcome, np.sqrt(cells.shares)])
+        for bins in members:
+            table = np.column_stack([bins.features, bins.outcome, np.sqrt(bins.shares)])
             table = np.pad(table, ((0, -len(table) % BLOCK_ROWS), (0, 0)))
             tables.append(torch.tensor(table).view(-1, BLOCK_ROWS, FEATURES + 2).mT)
         inputs, outcome, roots = (part.contiguous() for part in torch.cat(tables).split([FEATURES, 1, 1], 1))
-        owner = torch.repeat_interleave(torch.tensor([len(table) for table in tables]))
-        return cls(
-            inputs,
-            outcome,
-            roots,
-            owner,
-            torch.tensor([cells.scatter for cells in members], dtype=torch.float64),
-        )
+        member = torch.repeat_interleave(torch.tensor([len(table) for table in tables]))
+        within = torch.tensor([bins.within_variance for bins in members], dtype=torch.float64)
+        return cls(inputs, outcome, roots, member, within)
 
     def take(self, blocks: Tensor | slice) -> Self:
-        parts = (self.inputs, self.outcome, self.root_shares, self.owner)
-        inputs, outcome, roots, owner = (part[blocks] for part in parts)
-        return type(self)(inputs, outcome, roots, owner, self.scatter)
+        parts = (self.inputs, self.outcome, self.root_shares, self.member)
+        inputs, outcome, roots, member = (part[blocks] for part in parts)
+        return type(self)(inputs, outcome, roots, member, self.within_variance)
 
     def totals(self, by_block: Tensor) -> Tensor:
         """Each member's sum over its blocks, in double precision."""
-        zeros = torch.zeros(len(self.scatter), *by_block.shape[1:], dtype=torch.float64)
-        return zeros.index_add(0, self.owner, by_block.double())
+        zeros = torch.zeros(len(self.within_variance), *by_block.shape[1:], dtype=torch.float64)
+        return zeros.index_add(0, self.member, by_block.double())
 
 
 @dataclass(frozen=True)
 class Network:
-    """The shape of a net. Its weights are one vector: each layer's matrix, then that layer's biases."""
+    """A net's architecture. Its P weights are one vector: each layer's matrix, then that layer's biases."""
 
     hidden: tuple[int, ...]
 
@@ -74,19 +69,21 @@ class Network:
 
     def predict(self, weights: Floats, features: Floats) -> Floats:
         with one_thread():
-            layers = self._layers(torch.tensor(single(weights))[None])
-            return np.asarray(
-                _activations(layers, torch.tensor(single(features.T))[None])[-1].ravel().numpy()
-            )
+            layers = self._layers(torch.tensor(as_float32(weights))[None])
+            outputs = _activations(layers, torch.tensor(as_float32(features.T))[None])[-1]
+        return np.asarray(outputs.ravel().numpy())
 
     def squared_errors(self, weights: Tensor, data: Blocks) -> Tensor:
-        """The weighted mean squared error of each member, given a line of `weights` for each."""
-        outputs = _activations(self._layers(weights[data.owner]), data.inputs)[-1]
-        return data.totals(((outputs - data.outcome) * data.root_shares).square().sum((1, 2))) + data.scatter
+        """(members,): the weighted mean squared errors, from `weights` of shape (members, P)."""
+        outputs = _activations(self._layers(weights[data.member]), data.inputs)[-1]
+        return (
+            data.totals(((outputs - data.outcome) * data.root_shares).square().sum((1, 2)))
+            + data.within_variance
+        )
 
     def moments(self, weights: Tensor, data: Blocks) -> Tensor:
-        """AᵀWA for each member, where A is the outputs' Jacobian with the residuals as a last column."""
-        layers = self._layers(weights[data.owner])
+        """(members, P + 1, P + 1): AᵀWA, where A = [J, e] holds the outputs' Jacobian and the residuals."""
+        layers = self._layers(weights[data.member])
         *inputs, outputs = _activations(layers, data.inputs)
         table = outputs.new_empty(len(outputs), weights.shape[1] + 1, BLOCK_ROWS)
         *columns, residuals = table.split([*self._lengths, 1], 1)

@@ -5,54 +5,61 @@ import signal
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import repeat
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
-from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from doselab.models.arrays import Floats
-from doselab.models.estimators.gps.binning import Cells, single
+from doselab.models.estimators.gps.binning import Bins, as_float32
 from doselab.models.estimators.gps.nn.network import Blocks, Network, one_thread
+from doselab.models.estimators.gps.nn.optimiser import LevenbergMarquardt
 
 PRUNE_EVERY = 0.125  # of the steps allowed
 HOPELESS = 1.25  # times the leader's validation error
-FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1.0, 1e-7, 1e12
 CHECK_EVERY = 10  # steps between checks for convergence
 CONVERGED = 1e-4  # the relative gain in squared error, over those steps, that counts as none
-ERROR_FLOOR = 1e-8  # about what single precision resolves
-SLAB_FLOATS = 400_000  # Jacobians are formed this many entries at a time, to stay in the cache
 
 
 class Nets(LightningModule):
-    """`weights` has a line for each member. With `validation` rows, those far behind are pruned."""
+    """`weights` is (members, P). With `validation` rows, the members far behind are pruned."""
 
-    def __init__(self, network: Network, starts: Sequence[Floats], validation: Cells | None) -> None:
+    def __init__(self, network: Network, starts: Sequence[Floats], validation: Bins | None) -> None:
         super().__init__()
+        # Levenberg-Marquardt needs it, and the automatic loop would add a quarter to a step of SGD.
         self.automatic_optimization = False
         self.network = network
-        self.weights = torch.nn.Parameter(torch.tensor(single(np.array(starts))))
+        self.weights = torch.nn.Parameter(torch.tensor(as_float32(np.array(starts))))
         self.validation = validation and Blocks.of([validation] * len(starts))
         self.active = torch.ones(len(starts), dtype=torch.bool)
         self.pruned = ~self.active
         self.steps_taken = torch.zeros(len(starts), dtype=torch.int64)
 
-    def run(self, data: Sequence[Cells], steps: int) -> Self:
-        self.prune_every = max(round(steps * PRUNE_EVERY), 1)
+    def forward(self, data: Blocks) -> Tensor:
+        return self.network.squared_errors(self.weights, data)
+
+    def run(self, data: Sequence[Bins], steps: int) -> Self:
+        batches: Any = [Blocks.of(data)] * steps
+        # A generator of its own spares the caller's random state.
+        loader = DataLoader(batches, batch_size=None, generator=torch.Generator())
         with one_thread(), _lightning_contained():
-            trainer = Trainer(
+            Trainer(
                 accelerator="cpu",
                 devices=1,
                 max_epochs=1,
-                limit_train_batches=steps,
                 barebones=True,
+                callbacks=[Stopping(max(round(steps * PRUNE_EVERY), 1))],
                 plugins=[LightningEnvironment()],  # not SLURM's or MPI's, whatever job this runs in
-            )
-            trainer.fit(self, repeat(Blocks.of(data)))
+            ).fit(self, loader)
         return self
+
+    def transfer_batch_to_device(self, batch: Blocks, device: torch.device, dataloader_idx: int) -> Blocks:
+        """The active members' blocks. They are on the CPU already, and Lightning would copy them."""
+        return batch if self.active.all() else batch.take(self.active[batch.member])
 
     @property
     def fitted(self) -> Floats:
@@ -61,103 +68,65 @@ class Nets(LightningModule):
     def losses(self) -> list[float | None]:
         """Each member's validation error; None if it was pruned or diverged."""
         with one_thread():
-            errors = self._validation_errors().masked_fill(self.pruned, torch.inf)
+            errors = self.validation_errors().masked_fill(self.pruned, torch.inf)
         return [error if np.isfinite(error) else None for error in errors.tolist()]
 
-    def advance(self, data: Blocks, step: int) -> None:
-        """Move the active members by one step, and retire those that have converged."""
-        raise NotImplementedError
-
-    def training_step(self, data: Blocks, step: int) -> None:
-        self.steps_taken += self.active
-        self.advance(data if self.active.all() else data.take(self.active[data.owner]), step)
-        if self.validation and (step + 1) % self.prune_every == 0:
-            errors = self._validation_errors()
-            self.pruned |= self.active & (errors > HOPELESS * errors[~self.pruned].min())
-            self.active &= ~self.pruned
-        self.trainer.should_stop = not self.active.any()
-
-    def configure_optimizers(self) -> None:
-        return None
-
-    def transfer_batch_to_device(self, batch: Blocks, device: torch.device, dataloader_idx: int) -> Blocks:
-        return batch
-
-    def _validation_errors(self) -> Tensor:
+    @torch.no_grad()
+    def validation_errors(self) -> Tensor:
         assert self.validation
-        return self.network.squared_errors(self.weights.detach(), self.validation).nan_to_num(
-            torch.inf, torch.inf
-        )
+        return self.forward(self.validation).nan_to_num(torch.inf, torch.inf)
 
 
-class GradientDescent(Nets):
-    """The paper's optimiser."""
+class Stopping(Callback):
+    """Prunes hopeless members, and ends the training when none is active."""
 
-    def __init__(
-        self, network: Network, starts: Sequence[Floats], validation: Cells | None, rate: float
-    ) -> None:
+    def __init__(self, prune_every: int) -> None:
+        self.prune_every = prune_every
+
+    def on_train_batch_start(self, trainer: Trainer, nets: Any, *_: Any) -> None:
+        nets.steps_taken += nets.active
+
+    def on_train_batch_end(self, trainer: Trainer, nets: Any, outputs: Any, batch: Any, step: int) -> None:
+        if nets.validation and (step + 1) % self.prune_every == 0:
+            errors = nets.validation_errors()
+            nets.pruned |= nets.active & (errors > HOPELESS * errors[~nets.pruned].min())
+            nets.active &= ~nets.pruned
+        trainer.should_stop = not nets.active.any()
+
+
+class SgdNets(Nets):
+    """The paper's full-batch gradient descent: w ← w − `rate`·∇E, for the mean squared error E."""
+
+    def __init__(self, network: Network, starts: Sequence[Floats], validation: Bins | None, rate: float):
         super().__init__(network, starts, validation)
         self.rate = rate
 
-    def advance(self, data: Blocks, step: int) -> None:
-        (gradient,) = torch.autograd.grad(self.network.squared_errors(self.weights, data).sum(), self.weights)
-        self.weights.detach().sub_(self.rate * gradient)
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.SGD([self.weights], lr=1.0)
+
+    def training_step(self, data: Blocks, step: int) -> None:
+        (gradient,) = torch.autograd.grad(self.forward(data).sum(), self.weights)
+        # SGD would fuse the rate into its subtraction, whose rounding then depends on the processor.
+        self.weights.grad = self.rate * gradient
+        self.trainer.optimizers[0].step()
 
 
-class LevenbergMarquardt(Nets):
-    """Damped Gauss-Newton steps down log(mean squared error) + `penalty`·|w|².
+class LevenbergMarquardtNets(Nets):
+    """Each member trains until its loss stops falling."""
 
-    That is the posterior under a normal prior with the noise variance profiled out: the same penalty holds a
-    net back on noisy data and leaves it free on clean data.
-    """
-
-    def __init__(
-        self, network: Network, starts: Sequence[Floats], validation: Cells | None, penalty: float
-    ) -> None:
+    def __init__(self, network: Network, starts: Sequence[Floats], validation: Bins | None, penalty: float):
         super().__init__(network, starts, validation)
-        self.penalty = penalty
-        self.damping = torch.full((len(starts),), FIRST_DAMPING, dtype=torch.float64)
-        self.moments = torch.zeros(len(starts), *[self.weights.shape[1] + 1] * 2, dtype=torch.float64)
-        self.checked = torch.full_like(self.damping, torch.inf)
-        self.moved = self.active.clone()
+        self.penalty, self.checked = penalty, torch.tensor(torch.inf)
 
-    @torch.no_grad()
-    def advance(self, data: Blocks, step: int) -> None:
-        self._linearise(data)
-        weights = self.weights.double()
-        error = self.moments[:, -1, -1] + data.scatter + ERROR_FLOOR
-        curvature = self.moments[:, :-1, :-1] / error[:, None, None]
-        curvature.diagonal(dim1=1, dim2=2).add_((self.penalty + self.damping)[:, None])
-        gradient = self.moments[:, :-1, -1] / error[:, None] + self.penalty * weights
-        change = torch.linalg.solve_ex(curvature, gradient).result
-        proposal = (weights - change).float()
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return LevenbergMarquardt(self.weights, self.network, self.penalty)
 
-        before = self._objective(error, weights)
-        after = self._objective(self.network.squared_errors(proposal, data) + ERROR_FLOOR, proposal.double())
-        expected = (change * (gradient + self.damping[:, None] * change)).sum(1)
-        self.moved = self.active & (after < before)
-        self.weights[self.moved] = proposal[self.moved]
-        # Powers of two, so that rounding in the gain cannot reach the next step.
-        factor = torch.where(
-            before - after > 0.75 * expected, 0.25, torch.where(before - after > 0.25 * expected, 1.0, 2.0)
-        )
-        self.damping = (self.damping * torch.where(self.moved, factor, 4.0)).clamp(
-            LEAST_DAMPING, MOST_DAMPING
-        )
+    def training_step(self, data: Blocks, step: int) -> None:
+        optimiser: Any = self.trainer.optimizers[0]
+        losses = optimiser.step(lambda: self.forward(data), data=data, active=self.active)
         if (step + 1) % CHECK_EVERY == 0:
-            self.active &= self.checked - before > CONVERGED
-            self.checked = before
-
-    def _linearise(self, data: Blocks) -> None:
-        """A member whose step was refused keeps its moments."""
-        blocks = self.moved[data.owner].nonzero().ravel()
-        self.moments[self.moved] = 0
-        for slab in blocks.split(max(SLAB_FLOATS // (self.moments.shape[1] * data.outcome.shape[2]), 1)):
-            if len(slab):
-                self.moments += self.network.moments(self.weights, data.take(slab))
-
-    def _objective(self, error: Tensor, weights: Tensor) -> Tensor:
-        return error.log() + self.penalty * weights.square().sum(1)
+            self.active &= self.checked - losses > CONVERGED
+            self.checked = losses
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import pytest
 from doselab.models.analysis import Analysis
 from doselab.models.data.folds import resample
 from doselab.models.data.sample import Sample
-from doselab.models.estimators import gps_cells
+from doselab.models.estimators.gps import binning
 from doselab.models.estimators.gps.gbm import Gbm
 from doselab.models.estimators.gps.model import GpsFeatures
 from doselab.models.estimators.gps.nn import Nn
@@ -83,12 +83,12 @@ def test_a_large_table_is_pooled_at_no_loss(model):
 def test_pooling_keeps_the_moments_and_the_atom():
     problem = make_problem(30_000)
     rows = GpsFeatures(problem, Gbm()).training
-    cells = gps_cells.to_cells(rows)
-    assert len(cells.outcome) < 6000
-    np.testing.assert_allclose(cells.shares @ cells.features, rows.features.mean(axis=0), atol=1e-5)
-    assert cells.shares @ cells.outcome**2 + cells.scatter == pytest.approx(1, rel=1e-5)
-    at_zero = cells.features[:, 0] == np.float32(rows.features[:, 0].min())
-    assert cells.shares[at_zero].sum() == pytest.approx(problem.sample.on_atom.mean(), rel=1e-5)
+    bins = binning.to_bins(rows)
+    assert len(bins.outcome) < 6000
+    np.testing.assert_allclose(bins.shares @ bins.features, rows.features.mean(axis=0), atol=1e-5)
+    assert bins.shares @ bins.outcome**2 + bins.within_variance == pytest.approx(1, rel=1e-5)
+    at_zero = bins.features[:, 0] == np.float32(rows.features[:, 0].min())
+    assert bins.shares[at_zero].sum() == pytest.approx(problem.sample.on_atom.mean(), rel=1e-5)
 
 
 def test_the_tree_count_is_the_one_that_separate_fits_would_choose():
