@@ -4,23 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from doselab.dose_response import DoseResponse, diagnose, record
-    from doselab.models.densities.kde import ConditionalKDE
-    from doselab.models.errors import DoselabError, InputError
-    from doselab.models.estimands.curve import Curve
-    from doselab.pipelines.tables import read_table
+    from doselab.dose_response import DoseResponse as DoseResponse
+    from doselab.dose_response import diagnose as diagnose
+    from doselab.dose_response import record as record
+    from doselab.models.densities.kde import ConditionalKDE as ConditionalKDE
+    from doselab.models.errors import DoselabError as DoselabError
+    from doselab.models.errors import InputError as InputError
+    from doselab.models.estimands.curve import Curve as Curve
+    from doselab.pipelines.tables import read_table as read_table
 
 __version__ = "0.1.0"
-__all__ = [
-    "ConditionalKDE",
-    "Curve",
-    "DoseResponse",
-    "DoselabError",
-    "InputError",
-    "diagnose",
-    "read_table",
-    "record",
-]
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -33,6 +26,7 @@ _HOMES = {
     "read_table": "pipelines.tables",
     "record": "dose_response",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -27,7 +27,8 @@ from doselab.pipelines.report.terminal import printable, show_progress
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from doselab.models.diagnostics import Assessment, Sensitivity
+    from doselab.models.diagnostics.assessment import Assessment
+    from doselab.models.diagnostics.confounding import Sensitivity
 
 
 def _keyword(role: Role) -> Parameter:

@@ -9,7 +9,7 @@ from shutil import copyfile, copytree
 
 import pandas as pd
 
-from doselab.models.diagnostics import Concern
+from doselab.models.diagnostics.assessment import Concern
 from doselab.models.diagnostics.ranking import Standing
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.runtime.progress import stage

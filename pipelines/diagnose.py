@@ -6,7 +6,7 @@ import pandas as pd
 
 from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis
-from doselab.models.diagnostics import Assessment
+from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.balance import worst_first
 from doselab.pipelines.fit.config import describe_source, input_files, read_sample
 from doselab.pipelines.report.concerns import assess_design

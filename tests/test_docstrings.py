@@ -8,7 +8,7 @@ import pytest
 
 import doselab
 from doselab import DoseResponse
-from doselab.models.diagnostics import Sensitivity
+from doselab.models.diagnostics.confounding import Sensitivity
 
 PUBLIC = [*(getattr(doselab, name) for name in doselab.__all__), Sensitivity]
 

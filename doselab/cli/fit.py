@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from doselab.cli.arguments import (
+    Names,
     flag,
     given,
     names,
@@ -34,14 +35,13 @@ def fit(
     encoding: Annotated[str, flag("NAME", "That of a text file, such as cp1252 (default: detected).")] = "",
     config: Annotated[str, flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
     estimator: Annotated[
-        list[str] | None,
-        flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators"),
+        Names, flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators")
     ] = None,
     density: Annotated[
         str, flag("NAME", "auto (default), normal, lognormal, gamma, tobit, kde, boosted.")
     ] = "",
     option: Annotated[
-        list[str] | None, flag("NAME.KEY=VALUE", "A setting of an estimator or a density: ipw.degree=2.")
+        Names, flag("NAME.KEY=VALUE", "A setting of an estimator or a density: ipw.degree=2.")
     ] = None,
     doses: Annotated[str, flag("0,5,10", "The doses to report. By default, a grid.")] = "",
     atoms: Annotated[
@@ -54,9 +54,7 @@ def fit(
     ] = None,
     resamples: Annotated[int | None, flag("N", "Resamples behind the intervals (default 200).")] = None,
     seed: Annotated[int | None, flag("N", "The seed of everything random (default 0).")] = None,
-    set_: Annotated[
-        list[str] | None, flag("KEY=VALUE", "Any key of a config: split.train=8000.", "--set")
-    ] = None,
+    set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: split.train=8000.", "--set")] = None,
     jobs: Annotated[
         int | None, Option(metavar="N", min=1, help="Local processes (default: every core).")
     ] = None,

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.diagnostics import Assessment
+from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.estimators.base import Estimator
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.fit.config import describe_source, resolved_settings, write_config

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from doselab.models.data.sample import Sample
 from doselab.models.errors import DoselabError, InputError
 from doselab.models.runtime import shared_studies
 from doselab.models.settings import Settings
+from doselab.tracking.runs.provenance import software
 from doselab.tracking.store.databases import connect_arguments, connection, database_url, is_sqlite
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 VARIABLE = "DOSELAB_OPTUNA_STORAGE"
 SCHEMA = "optuna"
-_LIBRARIES = ("lightgbm", "numpy", "optuna", "scikit-learn", "scipy", "torch")
 
 
 @contextmanager
@@ -32,12 +31,9 @@ def shared_tuning(data: Sample, settings: Settings) -> Iterator[None]:
     from optuna.exceptions import StorageInternalError
     from sqlalchemy.exc import OperationalError
 
-    from doselab.tracking.runs.provenance import code_digest
-
     url = database_url(address, VARIABLE)
     storage = _open(url)
-    releases = [version(library).partition("+")[0] for library in _LIBRARIES]
-    scope = shared_studies.digest(data, settings.model_dump(mode="json"), code_digest(), releases)
+    scope = shared_studies.digest(data, settings.model_dump(mode="json"), software())
     try:
         with shared_studies.sharing(shared_studies.SharedStudies(storage, scope)):
             yield

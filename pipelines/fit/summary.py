@@ -6,19 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from doselab.models.analysis import Result
-from doselab.models.diagnostics import Concern
+from doselab.models.diagnostics.assessment import Concern
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.pipelines.fit.runs import FitRuns
 from doselab.pipelines.report.comparison import verdict
-from doselab.pipelines.report.effect import (
-    disagreement,
-    dose_text,
-    effect_sentence,
-    main_contrast,
-    qualifications,
-    round_percentiles,
-    scale_of,
-)
+from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles, scale_of
 from doselab.pipelines.report.terminal import print_table, printable
 from doselab.pipelines.report.wording import fixed
 from doselab.tracking.store.connection import is_server, store_address
@@ -56,16 +48,10 @@ def _print_findings(fit: FitRuns) -> None:
     print_table(_scores(fit, standings))
     if len(standings) > 1:
         print(f"\n{verdict(standings, {name: name for name in pairs})}")
-    leader = standings[0].key
-    curve = pairs[leader][0].curve
-    doses = main_contrast(curve)
-    tied = {each.key: pairs[each.key][0].curve for each in standings if each.verdict == "tied"}
-    finding = [
-        effect_sentence(curve, *doses),
-        *qualifications(curve, *doses),
-        disagreement(curve, tied, *doses),
-    ]
-    print(printable(f"\n{leader}: {' '.join(finding).strip()}"))
+    curves = {each.key: pairs[each.key][0].curve for each in standings}
+    headline = Headline(curves, {each.key: each.verdict for each in standings})
+    finding = " ".join([headline.sentence, *headline.qualifications, headline.disagreement])
+    print(printable(f"\n{headline.leader}: {finding.strip()}"))
     _print_concerns(fit)
 
 

@@ -5,17 +5,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from doselab.models.diagnostics import Concern
+from doselab.models.diagnostics.assessment import Concern
 from doselab.models.diagnostics.ranking import Standing
 from doselab.models.estimands.curve import Curve
-from doselab.pipelines.report.effect import (
-    contrast_of,
-    disagreement,
-    effect_sentence,
-    main_contrast,
-    qualifications,
-    scale_of,
-)
+from doselab.pipelines.report.effect import Headline
 from doselab.pipelines.report.page import picture, render
 
 MOST_NAMED = 5
@@ -73,21 +66,8 @@ def comparison_report(sections: Sequence[Section], preface: Sequence[str]) -> st
     return render("comparison.html", groups=[_drawn(section) for section in sections], preface=preface)
 
 
-def _drawn(section: Section) -> dict[str, object]:
+def _drawn(section: Section) -> tuple[Section, Headline | None, str]:
     if not section.curves:
-        return {"section": section, "picture": None, "effects": {}}
-    lead = next(iter(section.curves))
-    curve, labels = section.curves[lead], section.table["run"]
-    dose, baseline = main_contrast(curve)
-    verdicts = section.table["verdict"]
-    tied = {labels[run]: each for run, each in section.curves.items() if verdicts[run] == "tied"}
-    return {
-        "section": section,
-        "scale": scale_of(curve),
-        "disagreement": disagreement(curve, tied, dose, baseline),
-        "lead": lead,
-        "picture": picture({labels[run]: each for run, each in section.curves.items()}),
-        "sentence": effect_sentence(curve, dose, baseline),
-        "qualifications": qualifications(curve, dose, baseline),
-        "effects": {run: contrast_of(each, dose, baseline) for run, each in section.curves.items()},
-    }
+        return section, None, ""
+    curves = {section.table["run"][run_id]: curve for run_id, curve in section.curves.items()}
+    return section, Headline(curves, section.table.set_index("run")["verdict"]), picture(curves)

@@ -102,3 +102,17 @@ def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
     finding = "a flat curve is rejected" if p < 1 - LEVEL else "a flat curve, with no effect, fits too"
     size = "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"
     return [*sentences, f"Over all supported doses, {finding} (p {size})."]
+
+
+class Headline:
+    """What a report and the terminal lead with: the first-ranked curve's main contrast, in words."""
+
+    def __init__(self, curves: Mapping[str, Curve], verdicts: Mapping[str, str]) -> None:
+        """Both are by the label of a run, and `curves` are in order of rank."""
+        self.leader, self.curve = next(iter(curves.items()))
+        self.doses, self.scale = main_contrast(self.curve), scale_of(self.curve)
+        self.sentence = effect_sentence(self.curve, *self.doses)
+        self.qualifications = qualifications(self.curve, *self.doses)
+        tied = {label: curve for label, curve in curves.items() if verdicts[label] == "tied"}
+        self.disagreement = disagreement(self.curve, tied, *self.doses)
+        self.effects = {label: contrast_of(curve, *self.doses) for label, curve in curves.items()}

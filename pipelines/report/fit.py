@@ -7,20 +7,12 @@ from typing import Any
 import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.diagnostics import Assessment, data_digest
+from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.balance import worst_first
+from doselab.models.diagnostics.digest import data_digest
 from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.pipelines.report.comparison import verdict
-from doselab.pipelines.report.effect import (
-    contrast_of,
-    disagreement,
-    dose_text,
-    effect_sentence,
-    main_contrast,
-    qualifications,
-    round_percentiles,
-    scale_of,
-)
+from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles
 from doselab.pipelines.report.page import picture, render
 from doselab.pipelines.report.sensitivity import stated_sensitivity
 from doselab.pipelines.report.wording import digits_for
@@ -32,20 +24,9 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
     """The results of one analysis. It leads with the one that ranks first."""
     fits = {result.name: (result, each) for result, each in zip(results, assessments, strict=True)}
     standings = rank(Entry.of(name, *fit) for name, fit in fits.items())
-    ranked = [fits[standing.key] for standing in standings]
-    result, assessment = ranked[0]
-    curve = result.curve
-    dose, baseline = main_contrast(curve)
-    rivals = [
-        {
-            "standing": standing,
-            "effect": contrast_of(rival.curve, dose, baseline),
-            "concerns": [each for each in checks.concerns if each.blocking],
-        }
-        for standing, (rival, checks) in zip(standings, ranked, strict=True)
-    ]
-    curves = {rival.name: rival.curve for rival, _ in ranked}
-    tied = {each.key: curves[each.key] for each in standings if each.verdict == "tied"}
+    curves = {each.key: fits[each.key][0].curve for each in standings}
+    headline = Headline(curves, {each.key: each.verdict for each in standings})
+    (result, assessment), curve = fits[headline.leader], headline.curve
     doses = result.analysis.settings.doses or round_percentiles(curve, TABLE_PERCENTILES)
     return render(
         "fit.html",
@@ -53,15 +34,12 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         estimator=result.name,
         options=result.estimator.model_dump(),
         adjusts_by=result.estimator.adjusts_by,
-        scale=scale_of(curve),
+        headline=headline,
         dose_text=partial(dose_text, curve),
-        disagreement=disagreement(curve, tied, dose, baseline),
         picture=picture(curve),
-        sentence=effect_sentence(curve, dose, baseline),
-        qualifications=qualifications(curve, dose, baseline),
         levels=pd.DataFrame(curve.curve(doses)),
-        sensitivity=stated_sensitivity(result, dose, baseline),
-        rivals=rivals,
+        sensitivity=stated_sensitivity(result, *headline.doses),
+        rivals=[(each, fits[each.key][1].concerns) for each in standings],
         verdict=verdict(standings, {name: name for name in fits}),
         overlay=picture(curves) if len(curves) > 1 else None,
     )

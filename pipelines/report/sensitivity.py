@@ -3,7 +3,7 @@
 import numpy as np
 
 from doselab.models.analysis import Result
-from doselab.models.diagnostics import Sensitivity, sensitivity
+from doselab.models.diagnostics.confounding import Sensitivity, sensitivity
 from doselab.pipelines.report.wording import number
 
 

@@ -14,7 +14,8 @@ from doselab.models.errors import DoselabError
 from doselab.models.estimands.curve import Columns
 from doselab.models.runtime.progress import listening
 from doselab.models.runtime.workers import Workers
-from doselab.pipelines.simulate.study import Study, software
+from doselab.pipelines.simulate.study import Study
+from doselab.tracking.runs.provenance import software
 
 Task = tuple[str, int]  # a scenario's name, and a replicate's number
 
@@ -121,7 +122,7 @@ def _record(study: Study, task: Task, draw: Draw, result: Result) -> Record:
     )
     scores = score(table, truth, stated) | {"seconds": result.seconds}
     if study.config.curve_risk:
-        from doselab.models.diagnostics import curve_risk
+        from doselab.models.diagnostics.checks import curve_risk
 
         scores["curve_risk"] = curve_risk(result)
     curve = {"dose": doses, "estimate": table["estimate"], "truth": truth}

@@ -13,9 +13,10 @@ from doselab.models.runtime.workers import WorkerLost, Workers
 from doselab.pipelines.simulate.journal import Journal, open_journal
 from doselab.pipelines.simulate.outputs import copy_out, log_study, write_study
 from doselab.pipelines.simulate.replicate import Task, failures, run_replicate
-from doselab.pipelines.simulate.study import Study, outside_modules, software
+from doselab.pipelines.simulate.study import Study, outside_modules
 from doselab.pipelines.simulate.summary import Summary, summarise
 from doselab.tracking.runs.lifecycle import ActiveRun
+from doselab.tracking.runs.provenance import software
 from doselab.tracking.runs.studies import find_study, tracked_study
 
 

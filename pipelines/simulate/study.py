@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -21,8 +20,8 @@ from doselab.models.designs.base import Draw
 from doselab.models.errors import InputError
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.fit.config import read_sample
+from doselab.tracking.runs.provenance import software
 
-_LIBRARIES = ("lightgbm", "numba", "numpy", "optuna", "scikit-learn", "scipy", "statsmodels", "torch")
 _NO_BEARING_ON_RESULTS: dict[str, Any] = {
     **dict.fromkeys(["name", "experiment", "replicates", "score", "data"], True),
     "designs": {"__all__": {"published"}},
@@ -95,12 +94,6 @@ class Study:
         return sha256(b"".join(np.asarray(values, np.float32).tobytes() for values in arrays)).hexdigest()
 
 
-def software() -> dict[str, str]:
-    from doselab.tracking.runs.provenance import code_digest
-
-    return {"doselab": code_digest()} | {name: version(name).partition("+")[0] for name in _LIBRARIES}
-
-
 def prepare(config: StudyConfig) -> Study:
     sample = read_sample(config.data.source, config.data) if config.data else None
     scenarios = [scenario for entry in config.designs for scenario in _scenarios(entry, sample)]
@@ -113,7 +106,7 @@ def prepare(config: StudyConfig) -> Study:
         raise InputError(
             "None of these designs is built on a table, so the data would go unused. Try `rehearsal`."
         )
-    from doselab.models.diagnostics import data_digest
+    from doselab.models.diagnostics.digest import data_digest
 
     return Study(config, {scenario.name: scenario for scenario in scenarios}, data_digest(sample))
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from doselab.models.diagnostics import data_digest, scorer
+from doselab.models.diagnostics import scorer
+from doselab.models.diagnostics.digest import data_digest
 from tests.samples import sample_of
 
 # By the scorer's version. An entry is added, and never edited.

@@ -7,7 +7,8 @@ from typing import Any
 
 from doselab.models.analysis import Result
 from doselab.models.data.sample import Sample
-from doselab.models.diagnostics import Assessment, data_digest
+from doselab.models.diagnostics.assessment import Assessment
+from doselab.models.diagnostics.digest import data_digest
 from doselab.tracking.runs.drafts import Draft, as_text
 from doselab.tracking.runs.queries import RECORD_FORMAT
 from doselab.tracking.store.redaction import redact

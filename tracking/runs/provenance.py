@@ -3,14 +3,13 @@
 from functools import cache
 from hashlib import sha256
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
-
-from mlflow.tracking.context.default_context import DefaultRunContext
-from mlflow.utils.git_utils import get_git_commit
 
 from doselab import __version__
 
 _PACKAGE = Path(__file__).parents[2]
+_LIBRARIES = ("lightgbm", "numba", "numpy", "optuna", "scikit-learn", "scipy", "statsmodels", "torch")
 
 
 @cache
@@ -24,13 +23,22 @@ def code_digest() -> str:
     return digest.hexdigest()[:16]
 
 
+def software() -> dict[str, str]:
+    """The code that a numerical result depends on."""
+    return {"doselab": code_digest()} | {name: version(name).partition("+")[0] for name in _LIBRARIES}
+
+
 @cache
 def _commit() -> str | None:
+    from mlflow.utils.git_utils import get_git_commit
+
     # An installed copy may lie inside the user's own repository, whose commit is not ours.
     root = _PACKAGE.parent
     return get_git_commit(str(root)) if (root / "MLproject").exists() else None
 
 
 def code_tags() -> dict[str, str]:
+    from mlflow.tracking.context.default_context import DefaultRunContext
+
     tags = DefaultRunContext().tags() | {"doselab.version": __version__, "doselab.code_digest": code_digest()}
     return dict(tags) | ({"mlflow.source.git.commit": commit} if (commit := _commit()) else {})

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from doselab.models.data.sample import Sample
-from doselab.models.diagnostics import Assessment
+from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.errors import DoselabError
 from doselab.models.estimators.weighting.ipw import Ipw

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from doselab.models.data.sample import Sample
-from doselab.models.diagnostics import sensitivity
+from doselab.models.diagnostics.confounding import sensitivity
 from doselab.models.errors import InputError
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from doselab.models.diagnostics import data_digest
+from doselab.models.diagnostics.digest import data_digest
 from doselab.models.diagnostics.held_out import partition
 from tests.samples import sample_of
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from doselab.models.diagnostics import curve_risk, held_out
+from doselab.models.diagnostics import held_out
+from doselab.models.diagnostics.checks import curve_risk
 from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.models.diagnostics.scorer import scorer_for
 from doselab.models.errors import InputError

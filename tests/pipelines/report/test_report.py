@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from doselab.models.analysis import Analysis
-from doselab.models.diagnostics import Concern
+from doselab.models.diagnostics.assessment import Concern
 from doselab.models.settings import Settings
 from doselab.pipelines.report.concerns import assess, assess_design
 from doselab.pipelines.report.effect import disagreement, effect_sentence, main_contrast, qualifications

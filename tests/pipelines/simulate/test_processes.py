@@ -12,7 +12,7 @@ import pytest
 from doselab.models.arrays import child_seed
 from doselab.models.errors import DoselabError
 from doselab.pipelines.simulate.replicate import run_replicate
-from doselab.pipelines.simulate.study import software
+from doselab.tracking.runs.provenance import software
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
