@@ -38,7 +38,7 @@ def read_delimited(path: Path, request: ReadRequest) -> Table:
     if request.encoding or encoding.startswith(("utf", "ascii")):
         return _read(path, encoding, lines, request)
     guess = (
-        f"The text was taken for {encoding}. If that garbles its letters, give --encoding, such as cp1252."
+        f"The text was taken for {encoding}. If that garbles it, give --encoding, such as utf-8 or cp1252."
     )
     try:
         table = _read(path, encoding, lines, request)
