@@ -54,6 +54,9 @@ class DoseResponse:
         The settings of an estimator or a density under its name, as in `{"ipw": {"basis": "polynomial"}}`.
     atoms
         Doses with a probability of their own, where the curve may jump. "auto" looks at both ends.
+    prepare
+        Overrides of the automatic choices about gaps, codes, ids, clusters and wild values, as in
+        `{"detect_clusters": False}`.
     trim
         The percentiles of the rows to keep, as in `{"dose": (1, 99), "gps": (5, 100)}`.
     intervals
@@ -84,6 +87,7 @@ class DoseResponse:
         density: str | DensityModel = "auto",
         options: Mapping[str, Mapping[str, Any]] | None = None,
         atoms: Literal["auto", "none"] | float | Sequence[float] | None = "auto",
+        prepare: Mapping[str, Any] | None = None,
         trim: Mapping[str, Sequence[float]] | None = None,
         intervals: bool = True,
         resamples: int = 200,
@@ -97,7 +101,12 @@ class DoseResponse:
             atoms = None
         elif isinstance(atoms, Real):
             atoms = [float(atoms)]
-        loosely_typed: dict[str, Any] = {"options": options or {}, "atoms": atoms, "trim": trim}
+        loosely_typed: dict[str, Any] = {
+            "options": options or {},
+            "atoms": atoms,
+            "prepare": prepare or {},
+            "trim": trim,
+        }
         self.settings = Settings(
             estimators=(estimator,),
             density=density if isinstance(density, str) else "custom",
@@ -298,7 +307,7 @@ class DoseResponse:
 
     def _analysis(self, frame: pd.DataFrame, roles: Mapping[str, Any]) -> Analysis:
         with stage("Checking the table"):
-            sample = validate(frame, as_roles(roles))
+            sample = validate(frame, as_roles(roles), self.settings.prepare)
         analysis = Analysis(sample, self.settings, density=self._density, workers=self._workers)
         for note in analysis.sample.notes:
             logging.getLogger("doselab").warning("Note: %s", printable(note))
@@ -344,7 +353,12 @@ def record(model: DoseResponse, *, experiment: str | None = None, data: str | No
 
 @takes_roles(_keyword, without=["outcome"])
 def diagnose(
-    frame: pd.DataFrame, *, density: str | DensityModel = "auto", seed: int = 0, **roles: Any
+    frame: pd.DataFrame,
+    *,
+    density: str | DensityModel = "auto",
+    prepare: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    **roles: Any,
 ) -> "Assessment":
     """Balance, overlap and calibration at the design stage, before any outcome is seen.
 
@@ -353,7 +367,7 @@ def diagnose(
     frame
         The table. It is left as it is.
     {roles}
-    density, seed
+    density, prepare, seed
         As for `DoseResponse`.
 
     Examples
@@ -364,6 +378,6 @@ def diagnose(
     """
     from doselab.pipelines.report.concerns import assess_design
 
-    model = DoseResponse(density=density, seed=seed)
+    model = DoseResponse(density=density, prepare=prepare, seed=seed)
     with show_progress():
         return assess_design(model._analysis(frame, roles | {"outcome": None}))

@@ -1,6 +1,6 @@
 """One fit from start to finish: sample, density, estimators, intervals, curves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,17 +9,22 @@ from time import perf_counter
 import numpy as np
 
 from doselab.models.arrays import child_seed
+from doselab.models.data.groups import assignment_units, same_groups
 from doselab.models.data.nodes import make_nodes, with_atoms
 from doselab.models.data.sample import Sample
 from doselab.models.data.trimming import trimmed
-from doselab.models.densities.base import Density
+from doselab.models.densities.auto import Auto
+from doselab.models.densities.base import Density, FittedDensity
 from doselab.models.errors import InputError
 from doselab.models.estimands.curve import Curve
 from doselab.models.estimators.base import Estimator, Fit
 from doselab.models.estimators.problem import Problem
 from doselab.models.inference.bands import make_curve
+from doselab.models.inference.pooling import pooled, with_wild_rows
 from doselab.models.inference.resampling import resampled_covariances
 from doselab.models.inference.support import Support, measure_support
+from doselab.models.missing.imputation import fill_population, impute
+from doselab.models.missing.observation import fit_density
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings, Split
@@ -40,8 +45,10 @@ class Result:
 class Analysis:
     """The stages that several estimators share. Each runs once, when first needed.
 
-    `data` is the sample as given and `sample` the rows that train, with atoms resolved. `density` stands in
-    for the one that `settings` names. `population` holds other covariate rows to average over.
+    `data` is the table as validated. `rows` are those that trimming and a split leave, in their first
+    imputation, and `sample` those of them that have a dose and an outcome. `density` stands in for the one
+    that `settings` names. `population` holds other covariate rows to average over. A caller that never reads
+    the overlap can spare its density with `quick_overlap`.
     """
 
     def __init__(
@@ -52,28 +59,28 @@ class Analysis:
         density: Density | None = None,
         population: Sample | None = None,
         workers: Workers | None = None,
+        quick_overlap: bool = False,
     ) -> None:
         self.data, self.settings, self.workers = data, settings, workers or Workers()
-        self.density = density or settings.make_density()
-        self.sample = with_atoms(data, settings.atoms)
+        self.density, self._quick_overlap = density or settings.make_density(), quick_overlap
+        self._kept = with_atoms(data, settings.atoms)
         if settings.trim:
-            self.sample = trimmed(self.sample, settings.trim, self.density, settings.seed)
-        self.population = population
-        self.validation: Sample | None = None
-        self.test: Sample | None = None
-        if settings.split:
-            self.sample, self.validation, self.test = _split(self.sample, settings.split, settings.seed)
-            self.population = self.test if population is None else population
+            self._kept = trimmed(self._kept, settings.trim, self.density, settings.seed)
+        count = 1 if data.roles.outcome is None else settings.prepare.imputations
+        self.imputations = impute(self._kept, child_seed(settings.seed, "imputation"), count)
+        self._given_population = population
+        self.rows, self.validation, self.test, self.population = self._parts(0)
+        self.sample = self.rows.observed_rows()
         self._density_seconds = 0.0
 
     @cached_property
     def problem(self) -> Problem:
         started = perf_counter()
         with stage("Fitting the density"):
-            density = self.density.fit(self.sample, child_seed(self.settings.seed, "density"))
+            density = fit_density(self.density, self.rows, child_seed(self.settings.seed, "density"))
         self._density_seconds = perf_counter() - started
         return Problem(
-            sample=self.sample,
+            rows=self.rows,
             density=density,
             nodes=make_nodes(self.sample),
             seed=self.settings.seed,
@@ -85,13 +92,15 @@ class Analysis:
     def support(self) -> Support:
         problem = self.problem
         with stage("Measuring overlap"):
-            return measure_support(problem)
+            return measure_support(problem, self._overlap_density)
 
     def for_population(self, population: Sample) -> "Analysis":
         """The same analysis for other covariate rows. The density is not fitted again."""
         other = copy(self)
-        other.population, other.problem = population, replace(self.problem, population=population)
-        other.support = measure_support(other.problem)
+        other._given_population = population
+        other.population = other._parts(0)[-1]
+        other.problem = replace(self.problem, population=other.population)
+        other.support = measure_support(other.problem, self._overlap_density)
         return other
 
     def fit(self, estimators: Sequence[str] | dict[str, Estimator] | None = None) -> list[Result]:
@@ -101,32 +110,69 @@ class Analysis:
         if not isinstance(estimators, dict):
             names = estimators or self.settings.estimators
             estimators = {name: self.settings.make_estimator(name) for name in names}
-        problem, fits, seconds = self.problem, {}, {}
-        for name, estimator in estimators.items():
-            started = perf_counter()
-            with stage(f"Fitting {name}"):
-                fits[name] = estimator.fit(problem)
-            seconds[name] = self._density_seconds + perf_counter() - started
-        pending = {name: (estimators[name], fit) for name, fit in fits.items() if fit.covariance is None}
+        fits: dict[str, list[Fit]] = {name: [] for name in estimators}  # one for each imputation
+        problem, seconds = self.problem, dict.fromkeys(estimators, 0.0)
+        for each in self._problems():
+            for name, estimator in estimators.items():
+                started, earlier = perf_counter(), fits[name]
+                with stage(f"Fitting {name}"):
+                    earlier += (
+                        estimator.refit([each], earlier[0].hyperparameters)
+                        if earlier
+                        else [estimator.fit(each)]
+                    )
+                seconds[name] += perf_counter() - started
+        pending = {
+            name: (estimators[name], fit) for name, (fit, *_) in fits.items() if fit.covariance is None
+        }
         if pending and self.settings.intervals:
             for name, (fit, spent) in resampled_covariances(
                 problem, pending, self.settings.resamples, self.workers
             ).items():
-                fits[name], seconds[name] = fit, seconds[name] + spent
+                fits[name][0], seconds[name] = fit, seconds[name] + spent
         return [
             Result(
                 name=name,
-                estimator=estimators[name],
-                fit=fit,
+                estimator=estimator,
+                fit=(fit := with_wild_rows(pooled(fits[name]), self.sample, problem.nodes)),
                 curve=make_curve(problem, fit, self.support),
                 analysis=self,
-                seconds=seconds[name],
+                seconds=self._density_seconds + seconds[name],
             )
-            for name, fit in fits.items()
+            for name, estimator in estimators.items()
         ]
 
+    def _parts(self, imputation: int) -> tuple[Sample, Sample | None, Sample | None, Sample | None]:
+        """The training, validation and test rows of that imputation, and any other population."""
+        rows, population = self._kept.filled_with(self.imputations[imputation]), self._given_population
+        if population is not None:
+            population = fill_population(population, rows, child_seed(self.settings.seed, "gaps", imputation))
+        if not self.settings.split:
+            return rows, None, None, population
+        train, validation, test = _split(rows, self.settings.split, self.settings.seed)
+        return train, validation.observed_rows() or None, test.observed_rows(), population or test
 
-def _split(sample: Sample, split: Split, seed: int) -> tuple[Sample, Sample | None, Sample]:
+    def _problems(self) -> Iterator[Problem]:
+        yield self.problem
+        for imputation in range(1, len(self.imputations)):
+            rows, *_, population = self._parts(imputation)
+            yield replace(self.problem, population=population).on(rows, self.settings.seed)
+
+    @cached_property
+    def _overlap_density(self) -> FittedDensity:
+        """Overlap is a fact about the data, so neither the run's density nor its clusters may decide it."""
+        sample, own = self.sample, self.problem.density.of_dose
+        if self._quick_overlap:
+            return own
+        units = assignment_units(sample)
+        if self.density == Auto() and same_groups(units, sample.fold_units):
+            return own
+        return Auto().fit(
+            replace(sample, clusters=units, units=None), child_seed(self.settings.seed, "density")
+        )
+
+
+def _split(sample: Sample, split: Split, seed: int) -> tuple[Sample, Sample, Sample]:
     """Whole clusters, in random order, fill the training rows and then the validation rows."""
     sizes = np.bincount(sample.clusters)
     order = np.random.default_rng(child_seed(seed, "split")).permutation(len(sizes))
@@ -134,6 +180,6 @@ def _split(sample: Sample, split: Split, seed: int) -> tuple[Sample, Sample | No
     ends = [split.train, split.train + split.validation]
     part_of[order] = np.searchsorted(ends, np.cumsum(sizes[order]) - sizes[order], side="right")
     train, validation, test = (sample.take(part_of[sample.clusters] == part) for part in range(3))
-    if not len(test):
+    if not test.observed.any():
         raise InputError(f"The split takes {ends[1]:,} rows of {len(sample):,}, which leaves no test rows.")
-    return train, validation if len(validation) else None, test
+    return train, validation, test

@@ -48,6 +48,13 @@ def weighted_quantile(values: Floats, levels: ArrayLike, weights: Floats) -> Any
     return ordered[np.minimum(position, len(values) - 1)]
 
 
+def mid_ranks(values: Floats, weights: Floats) -> Floats:
+    """Each value's place between 0 and 1. Tied values share the middle of their stretch."""
+    _, position = np.unique(values, return_inverse=True)
+    shares = np.bincount(position, weights) / weights.sum()
+    return np.asarray((np.cumsum(shares) - shares / 2)[position])
+
+
 def centre_and_scale(values: Floats, weights: Floats) -> tuple[Any, Any]:
     """The mean and standard deviation down the first axis. A constant gets a scale of 1."""
     centre, spread = _mean_and_sd(values, weights)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from doselab.models.data.preparation import Preparation
 from doselab.models.data.trimming import Trim
 from doselab.models.densities import DENSITIES
 from doselab.models.densities.base import Density
@@ -28,6 +29,7 @@ class Settings(Options):
     doses: tuple[float, ...] | None = None  # the doses to report; by default every node of the curve
     intervals: bool = True
     resamples: Annotated[int, Field(ge=20)] = 200
+    prepare: Preparation = Preparation()
     trim: Trim | None = None
     split: Split | None = None
     seed: Annotated[int, Field(ge=0)] = 0

@@ -16,6 +16,9 @@ def flag(metavar: str, help: str, *spellings: str) -> Any:
     return Option(*spellings, metavar=metavar, help=help, show_default=False)
 
 
+Prepare = Annotated[Names, flag("KEY=VALUE", "Override a choice about gaps, codes, ids, dates or clusters.")]
+
+
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """Those that have a value. MLproject passes an empty one for a parameter that was left out."""
     return {key: value for key, value in flags.items() if value not in (None, "", [], {})}
@@ -45,6 +48,11 @@ def split_numbers(flag: str, value: str) -> list[float]:
         return [float(number) for number in value.split(",")]
     except ValueError:
         raise InputError(f"{flag} takes numbers separated by commas, not {value!r}.") from None
+
+
+def preparation(values: Sequence[str] | None) -> dict[str, Any]:
+    """The config's `prepare`, from --prepare."""
+    return parse_assignments("--prepare", values, example="detect_clusters=false")
 
 
 def trims(dose: str, gps: str) -> dict[str, list[float]]:

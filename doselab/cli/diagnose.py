@@ -5,7 +5,17 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from doselab.cli.arguments import Names, flag, given, parse_assignments, role_flag, role_keys, trims
+from doselab.cli.arguments import (
+    Names,
+    Prepare,
+    flag,
+    given,
+    parse_assignments,
+    preparation,
+    role_flag,
+    role_keys,
+    trims,
+)
 from doselab.models.data.roles import takes_roles
 
 
@@ -14,6 +24,7 @@ def diagnose(
     data: Annotated[str, Argument(metavar="[DATA]", help="A table, as for fit.", show_default=False)] = "",
     *,
     encoding: Annotated[str, flag("NAME", "As for fit.")] = "",
+    prepare: Prepare = None,
     config: Annotated[str, flag("NAME|FILE", "A fit's config. Its outcome is not read.")] = "",
     density: Annotated[str, flag("NAME", "As for fit.")] = "",
     trim_dose: Annotated[str, flag("LOW,HIGH", "Keep the rows between these percentiles of the dose.")] = "",
@@ -32,6 +43,7 @@ def diagnose(
         "outcome": "(not read)",  # a fit's config must name one
         "encoding": encoding,
         **role_keys(roles),
+        "prepare": preparation(prepare),
         "density": density,
         "trim": trims(trim_dose, trim_gps),
     }

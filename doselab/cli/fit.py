@@ -7,10 +7,12 @@ from typer import Argument, Option
 
 from doselab.cli.arguments import (
     Names,
+    Prepare,
     flag,
     given,
     names,
     parse_assignments,
+    preparation,
     role_flag,
     role_keys,
     split_numbers,
@@ -33,6 +35,7 @@ def fit(
     sheet: Annotated[str, flag("NAME", "The sheet of a workbook.")] = "",
     decimal: Annotated[str, flag("MARK", "The decimal mark, . or , where the file leaves it open.")] = "",
     encoding: Annotated[str, flag("NAME", "That of a text file, such as cp1252 (default: detected).")] = "",
+    prepare: Prepare = None,
     config: Annotated[str, flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
     estimator: Annotated[
         Names, flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators")
@@ -76,6 +79,7 @@ def fit(
         "encoding": encoding,
         **role_keys(roles),
         "estimators": [name.strip() for name in names(estimator)],
+        "prepare": preparation(prepare),
         "density": density,
         "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),
         "doses": doses and split_numbers("--doses", doses),

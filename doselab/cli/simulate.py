@@ -5,7 +5,17 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from doselab.cli.arguments import Names, flag, given, names, parse_assignments, role_flag, role_keys
+from doselab.cli.arguments import (
+    Names,
+    Prepare,
+    flag,
+    given,
+    names,
+    parse_assignments,
+    preparation,
+    role_flag,
+    role_keys,
+)
 from doselab.models.data.roles import takes_roles
 from doselab.models.errors import InputError
 
@@ -38,6 +48,7 @@ def simulate(
     set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: population=test.", "--set")] = None,
     data: Annotated[str, flag("DATA", "The table that a rehearsal is built on, with the roles above.")] = "",
     encoding: Annotated[str, flag("NAME", "As for fit.")] = "",
+    prepare: Prepare = None,
     jobs: Annotated[str, flag("N", "Local processes (default: every core).")] = "",
     scheduler: Annotated[str, flag("ADDRESS", "A Dask scheduler to run the replicates on.")] = "",
     experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
@@ -58,6 +69,7 @@ def simulate(
         "data": given({"source": data, "encoding": encoding}) | role_keys(roles),
         "replicates": _count("--replicates", replicates),
         "estimators": [name.strip() for name in names(estimator)],
+        "prepare": preparation(prepare),
         "density": density,
         "options": parse_assignments("--option", option, example="gbm.splits=3", depth=2),
         "intervals": intervals,

@@ -12,10 +12,10 @@ CHUNK_ROWS = 4096
 
 def assign_folds(sample: Sample, count: int, seed: int) -> Ints:
     """A fold number for each row. There are fewer than `count` folds only with fewer clusters."""
-    present = np.flatnonzero(np.bincount(sample.clusters))
+    present = np.flatnonzero(np.bincount(sample.fold_units))
     fold_of = np.zeros(present[-1] + 1, int)
     fold_of[np.random.default_rng(seed).permutation(present)] = np.arange(len(present)) % count
-    return fold_of[sample.clusters]
+    return fold_of[sample.fold_units]
 
 
 def splits(folds: Ints) -> Iterator[tuple[Ints, Ints]]:

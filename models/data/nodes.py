@@ -13,14 +13,15 @@ from doselab.models.errors import InputError
 ATOM_SHARE = 0.05
 ATOM_MARGIN = 0.005  # of the doses' range; this close to an atom the curve is held level
 GRID_SIZE = 101
-FEW_DOSES = 80  # up to this many distinct doses are all nodes, beside a grid of half the size
+DOSES_AS_NODES = 80  # up to this many distinct doses are all nodes, beside a grid of half the size
 
 
 def with_atoms(sample: Sample, atoms: Literal["auto"] | Sequence[float] | None) -> Sample:
     """Resolve the atoms once, so that every density and estimator works on the same measure."""
-    distinct = np.unique(sample.dose)
+    observed = sample.observed_rows()
+    distinct = np.unique(observed.dose)
     if atoms == "auto":
-        ends = [end for end in distinct[[0, -1]] if _is_heavy(sample, end)]
+        ends = [end for end in distinct[[0, -1]] if _is_heavy(observed, end)]
         # The curve needs two doses beside the atoms to run between.
         found = ends[: max(len(distinct) - 2, 0)]
     else:
@@ -53,7 +54,7 @@ def make_nodes(sample: Sample) -> Floats:
     middle, width = np.median(marks), np.ptp(np.quantile(marks, [0.05, 0.95]))
     distance = np.arcsinh((marks - middle) / width)
     position = (distance - distance[0]) / np.ptp(distance) + np.linspace(0, 1, len(marks))
-    few = len(distinct) <= FEW_DOSES
+    few = len(distinct) <= DOSES_AS_NODES
     steps = np.linspace(0, 2, GRID_SIZE // 2 if few else GRID_SIZE)
     grid = middle + width * np.sinh(np.interp(steps, position, distance))
     exact = np.union1d([low, high], distinct if few else distinct[[0, -1]])

@@ -23,6 +23,9 @@ class Roles:
     categorical: tuple[str, ...] = field(
         default=(), metadata=_role("Covariates whose numbers are category codes.", "labels")
     )
+    numeric: tuple[str, ...] = field(
+        default=(), metadata=_role("Covariates whose whole numbers are amounts, not ids or dates.", "either")
+    )
     weights: str | None = field(default=None, metadata=_role("Sampling weights.", "numbers"))
     cluster: str | None = field(
         default=None, metadata=_role("Groups of rows that are not independent.", "labels")

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, Mask, row_blocks, weighted_sd
 from doselab.models.data.roles import Roles
+
+if TYPE_CHECKING:
+    from doselab.models.data.validation.covariates import Coding
+
+FEW_DOSES = 20
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,14 @@ class Covariate:
     def width(self) -> int:
         """How many columns of `Sample.design` it takes."""
         return 1 if self.levels is None else len(self.levels) - 1
+
+
+class WildRow(NamedTuple):
+    """A row whose outcome dwarfs all the others."""
+
+    dose: float
+    outcome: float
+    share: float  # of the total weight
 
 
 class Encoding:
@@ -45,7 +58,7 @@ class Encoding:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sample:
-    """Rows as arrays, with no missing covariate. An absent dose or outcome column is all NaN."""
+    """Rows as arrays, with NaN for what is missing. Densities and estimators get `observed_rows`, imputed."""
 
     roles: Roles
     dose: Floats  # (rows,)
@@ -55,6 +68,9 @@ class Sample:
     weights: Floats  # (rows,): positive, with mean 1
     clusters: Ints  # (rows,): codes from 0; each row has its own when no cluster is declared
     atoms: tuple[float, ...] = ()
+    units: Ints | None = None  # (rows,): what folds keep whole, where that is not the clusters
+    wild_rows: tuple[WildRow, ...] = ()  # set aside, and not among the rows
+    codings: tuple["Coding", ...] = ()  # how each named covariate was read, for other tables
     dropped_rows: int = 0
     notes: tuple[str, ...] = ()  # what the user should know about how the table was read
 
@@ -102,7 +118,26 @@ class Sample:
             covariates=self.covariates[rows] if isinstance(rows, slice) else self.covariates.take(rows, 0),
             weights=weights / weights.mean() if len(weights) else weights,
             clusters=self.clusters[rows],
+            units=None if self.units is None else self.units[rows],
         )
+
+    def observed_rows(self) -> Self:
+        return self if self.observed.all() else self.take(self.observed)
+
+    def filled_with(self, values: Floats) -> Self:
+        """With `values` in the gaps of the covariates, row by row."""
+        if not self.has_gaps:
+            return self
+        covariates = self.covariates.copy()
+        covariates[np.isnan(covariates)] = values
+        return replace(self, covariates=covariates)
+
+    def roughly_filled(self) -> Self:
+        """With each column's median in its gaps: good enough to screen a table, and not to adjust."""
+        if not self.has_gaps:
+            return self
+        medians = np.nan_to_num(np.nanquantile(self.covariates, 0.5, axis=0, method="lower"))
+        return self.filled_with(medians[np.isnan(self.covariates).nonzero()[1]])
 
     def without_covariates(self) -> Self:
         return replace(self, covariates=self.covariates[:, :0], columns=())
@@ -130,8 +165,33 @@ class Sample:
         return np.array([column.levels is not None for column in self.columns], bool)
 
     @cached_property
+    def observed(self) -> Mask:
+        """Which rows have a dose, and an outcome if one is named."""
+        return np.asarray(~np.isnan(self.dose if self.roles.outcome is None else self.dose + self.outcome))
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.covariates.sum()))
+
+    @property
+    def fold_units(self) -> Ints:
+        """The clusters, unless a covariate names them: no model can predict a level that it never saw."""
+        return self.clusters if self.units is None else self.units
+
+    @cached_property
+    def unit_count(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.fold_units)))
+
+    @cached_property
     def on_atom(self) -> Mask:
         return np.isin(self.dose, self.atoms)
+
+    @cached_property
+    def has_few_doses(self) -> bool:
+        """Whether the dose is a short scale, such as 0, 1, 2 or 3."""
+        return all(
+            len(np.unique(doses)) <= min(FEW_DOSES, len(self) / 5) for doses in (self.dose[:200], self.dose)
+        )
 
     @cached_property
     def dose_sd(self) -> float:
@@ -143,4 +203,5 @@ class Sample:
 
     @cached_property
     def binary_outcome(self) -> bool:
-        return bool(((self.outcome == 0) | (self.outcome == 1)).all())
+        known = self.outcome[~np.isnan(self.outcome)]
+        return bool(len(known) and ((known == 0) | (known == 1)).all())

@@ -41,7 +41,7 @@ class Boosted(Density):
         positive = sample.dose[~sample.on_atom].min() > origin(limits)
         smooth = _LocationScale.tune(rows, limits, positive, child_seed(seed, "smooth"))
         atom_models = [
-            _BoostedLogistic.tune(risk_set(sample, number).at_most(TUNING_ROWS, seed), atom, seed)
+            BoostedLogistic.tune(risk_set(sample, number).at_most(TUNING_ROWS, seed), atom, seed)
             for number, atom in enumerate(sample.atoms)
         ]
         return FittedBoosted(sample.atoms, smooth, tuple(atom_models)).refit(sample)
@@ -50,10 +50,10 @@ class Boosted(Density):
 class FittedBoosted(TwoPartDensity):
     name = "boosted"
     smooth: "_LocationScale"
-    atom_models: tuple["_BoostedLogistic", ...]
+    atom_models: tuple["BoostedLogistic", ...]
 
     def __init__(
-        self, atoms: tuple[float, ...], smooth: "_LocationScale", atom_models: tuple["_BoostedLogistic", ...]
+        self, atoms: tuple[float, ...], smooth: "_LocationScale", atom_models: tuple["BoostedLogistic", ...]
     ) -> None:
         self.atoms, self.smooth, self.atom_models = atoms, smooth, atom_models
         self.tuned = {
@@ -178,7 +178,7 @@ def _kernel_density(residuals: Floats, rows: Sample) -> Floats:
     step = RESIDUALS[1] - RESIDUALS[0]
     bins = np.clip(np.rint((residuals - RESIDUALS[0]) / step), 0, len(RESIDUALS) - 1).astype(int)
     width = max(float(np.ptp(weighted_quantile(residuals, [0.16, 0.84], rows.weights))) / 2, 0.3)
-    bandwidth = width * min(effective_size(rows.weights), rows.cluster_count) ** -0.2
+    bandwidth = width * min(effective_size(rows.weights), rows.unit_count) ** -0.2
     kernel = gaussian_filter1d(
         np.bincount(bins, rows.weights, len(RESIDUALS)), bandwidth / step, mode="constant"
     )
@@ -187,7 +187,7 @@ def _kernel_density(residuals: Floats, rows: Sample) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _BoostedLogistic:
+class BoostedLogistic:
     """A logistic model, and trees for one more Newton step from it."""
 
     atom: float

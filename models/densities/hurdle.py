@@ -151,7 +151,7 @@ class Logistic:
 
         # A weak prior keeps the coefficients finite when a covariate separates the atom's rows.
         penalties = np.where(
-            predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.cluster_count, 1e-8
+            predictors.penalties > 0, predictors.penalties / 4 + 0.25 / sample.unit_count, 1e-8
         )
         start = np.append(warm_start.coefficients if warm_start else np.zeros(len(penalties)), 0.0)
         point = maximise(likelihood, predictors(sample), sample.weights, penalties, start)

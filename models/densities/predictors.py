@@ -50,7 +50,7 @@ class Predictors:
     def tune(cls, sample: Sample, target: Floats) -> Self:
         """Where covariates are many for the rows, choose the penalty by generalised cross-validation."""
         plain = cls.plain(sample)
-        if sample.cluster_count >= CLUSTERS_PER_COEFFICIENT * len(plain.centre):
+        if sample.unit_count >= CLUSTERS_PER_COEFFICIENT * len(plain.centre):
             return plain
         matrix, shares = plain(sample), sample.weights / len(sample)
         centred = target - np.average(target, weights=shares)

@@ -38,6 +38,15 @@ DESIGNS = {
     "held_out_6": "doselab.models.designs.held_out:HeldOut6",
     "held_out_7": "doselab.models.designs.held_out:HeldOut7",
     "held_out_8": "doselab.models.designs.held_out:HeldOut8",
+    "covariate_gaps": "doselab.models.designs.ordinary:CovariateGaps",
+    "unobserved": "doselab.models.designs.ordinary:Unobserved",
+    "mistyped": "doselab.models.designs.ordinary:Mistyped",
+    "tiny_weights": "doselab.models.designs.ordinary:TinyWeights",
+    "dose_by_group": "doselab.models.designs.ordinary:DoseByGroup",
+    "rounded_dose": "doselab.models.designs.ordinary:RoundedDose",
+    "store_ids": "doselab.models.designs.ordinary:StoreIds",
+    "dated": "doselab.models.designs.ordinary:Dated",
+    "fixed_dose_group": "doselab.models.designs.ordinary:FixedDoseGroup",
     "rehearsal": "doselab.models.designs.rehearsal:Rehearsal",
 }
 

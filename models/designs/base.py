@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from doselab.models.arrays import Floats
+from doselab.models.data.preparation import Preparation
 from doselab.models.data.sample import Sample
 from doselab.models.options import Options
 
@@ -14,11 +15,12 @@ class Draw:
     """One replicate of a design."""
 
     sample: Sample
-    test: Sample  # fresh rows from the same process
+    test: Sample | None = None  # fresh rows from the same process
     doses: Floats  # where the curve is scored
     truth: Callable[[Floats], Floats]  # E[Y(t)]
     stated: Callable[[Floats], Floats] | None = None  # the curve as a paper states it, where that differs
     oracle: Callable[[Floats, Floats], Floats] | None = None  # the true r(tᵢ, xᵢ), given doses and covariates
+    read: Callable[[Preparation], Sample] | None = None  # `sample` again, under a study's own `prepare`
 
 
 class Design(Options, ABC):

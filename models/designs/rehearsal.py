@@ -12,9 +12,10 @@ from doselab.models.arrays import Floats, weighted_sd
 from doselab.models.data.folds import assign_folds, splits
 from doselab.models.data.sample import Sample
 from doselab.models.designs.base import Design, Draw
-from doselab.models.diagnostics.additive import covariate_terms, dose_terms
 from doselab.models.diagnostics.scorer import scored_doses
 from doselab.models.errors import InputError
+from doselab.models.learners.additive import covariate_terms, dose_terms
+from doselab.models.missing.imputation import imputed_once
 from doselab.models.runtime.caching import weak_cache
 from doselab.models.runtime.progress import stage
 
@@ -35,6 +36,7 @@ SHAPES: dict[str, Callable[[Floats], Floats]] = {
 class _Background:
     """What the real outcome holds apart from the effect of the dose."""
 
+    rows: Sample  # the observed ones, imputed once
     confounding: Floats  # g(xᵢ), with mean 0
     residuals: Floats
 
@@ -62,7 +64,8 @@ class Rehearsal(Design):
         self._background = _fit_background(self.sample)
 
     def draw(self, seed: int) -> Draw:
-        sample, random, doses = self.sample, np.random.default_rng(seed), scored_doses(self.sample)
+        sample, random = self._background.rows, np.random.default_rng(seed)
+        doses = scored_doses(sample)
         level, spread = (
             np.average(sample.outcome, weights=sample.weights),
             weighted_sd(sample.outcome, sample.weights),
@@ -94,6 +97,7 @@ def _fit_background(sample: Sample) -> _Background:
     from lightgbm import LGBMRegressor
     from sklearn.linear_model import RidgeCV
 
+    sample = replace(imputed_once(sample, 0).observed_rows(), wild_rows=())
     doses = dose_terms(sample)
     terms = np.hstack([doses, *covariate_terms(sample)])
     folds, random = list(splits(assign_folds(sample, 5, 0))), np.random.default_rng(0)
@@ -113,4 +117,4 @@ def _fit_background(sample: Sample) -> _Background:
             confounding += (terms[:, width:] @ ridge.coef_[width:] + bends) / len(folds)
             residuals[test] = (left - bends)[test]
             advance(1)
-    return _Background(confounding - np.average(confounding, weights=sample.weights), residuals)
+    return _Background(sample, confounding - np.average(confounding, weights=sample.weights), residuals)

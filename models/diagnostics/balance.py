@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from doselab.models.arrays import Floats
+from doselab.models.arrays import Floats, mid_ranks
 from doselab.models.data.sample import Sample
-from doselab.models.diagnostics.additive import standardised
+from doselab.models.learners.additive import standardised
 
 MAX_ROWS = 100_000
 COLUMNS = ["covariate", "level", "before", "after", "nonlinear_before", "nonlinear_after"]
@@ -43,13 +43,6 @@ def worst_first(balance: pd.DataFrame) -> pd.DataFrame:
     """The table, sorted by what is left after weighting, which it gains as the column `remaining`."""
     remaining = np.maximum(balance["after"].abs(), balance["nonlinear_after"])
     return balance.assign(remaining=remaining).sort_values("remaining", ascending=False, kind="stable")
-
-
-def mid_ranks(values: Floats, weights: Floats) -> Floats:
-    """Each value's place between 0 and 1. Tied values share the middle of their stretch."""
-    _, position = np.unique(values, return_inverse=True)
-    shares = np.bincount(position, weights) / weights.sum()
-    return np.asarray((np.cumsum(shares) - shares / 2)[position])
 
 
 def _shapes(values: Floats, weights: Floats) -> Floats:

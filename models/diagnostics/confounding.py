@@ -16,12 +16,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.arrays import Floats
+from doselab.models.arrays import Floats, mid_ranks
 from doselab.models.data.sample import Sample
-from doselab.models.diagnostics.additive import covariate_terms, dose_terms, standardised, unexplained
-from doselab.models.diagnostics.balance import mid_ranks
 from doselab.models.diagnostics.held_out import partition
 from doselab.models.errors import InputError
+from doselab.models.learners.additive import covariate_terms, dose_terms, standardised, unexplained
 from doselab.models.runtime.caching import weak_cache
 
 ALL = "(all together)"

@@ -20,7 +20,8 @@ def data_digest(sample: Sample) -> str:
     """Sixteen hex digits that change with any value or role that a fit reads."""
     roles = sample.roles
     columns = sorted((column.name, column.levels is not None) for column in sample.columns)
-    header = json.dumps([roles.dose, roles.outcome, roles.weights, roles.cluster, columns])
+    wild = sorted((row.dose, row.outcome) for row in sample.wild_rows)
+    header = json.dumps([roles.dose, roles.outcome, roles.weights, roles.cluster, columns, *wild])
     body = np.sort(_hashes_with_clusters(sample)).astype("<u8")
     return sha256(header.encode() + body.tobytes()).hexdigest()[:16]
 
@@ -36,7 +37,7 @@ def canonical_columns(sample: Sample) -> Sample:
     for position in _by_name(sample):
         column, codes = sample.columns[position], sample.covariates[:, position]
         if column.levels is not None:
-            codes = np.argsort(np.argsort(column.levels))[codes.astype(int)]
+            codes = np.append(np.argsort(np.argsort(column.levels)), np.nan)[_positions(codes)]
             column = Covariate(column.name, tuple(sorted(column.levels)))
         columns.append(column)
         values.append(codes)
@@ -57,7 +58,7 @@ def _hashes_with_clusters(sample: Sample) -> Hashes:
     for position in _by_name(sample):
         values, levels = sample.covariates[:, position], sample.columns[position].levels
         hashes = _mix(
-            hashes ^ (_bits(values) if levels is None else _text_hashes(levels)[values.astype(int)])
+            hashes ^ (_bits(values) if levels is None else _text_hashes((*levels, ""))[_positions(values)])
         )
     # A cluster is known by its rows, since its code depends on their order.
     of_cluster = np.zeros(sample.clusters.max() + 1, np.uint64)
@@ -65,9 +66,14 @@ def _hashes_with_clusters(sample: Sample) -> Hashes:
     return _mix(hashes ^ _mix(of_cluster)[sample.clusters])
 
 
+def _positions(codes: Floats) -> Ints:
+    """In a category's levels, with −1 for a gap."""
+    return np.asarray(np.nan_to_num(codes, nan=-1).astype(int))
+
+
 def _bits(values: Floats) -> Hashes:
-    # Adding zero turns −0 into 0.
-    return np.asarray(np.nan_to_num(values.astype(float) + 0.0).view(np.uint64))
+    # Adding zero turns −0 into 0, and NaN has many spellings.
+    return np.asarray(np.nan_to_num(values.astype(float) + 0.0, nan=np.inf).view(np.uint64))
 
 
 def _text_hashes(texts: tuple[str, ...]) -> Hashes:

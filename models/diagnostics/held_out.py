@@ -25,7 +25,7 @@ class Partition:
     block_of_cluster: Ints
 
     def block_of(self, rows: Sample) -> Ints:
-        return self.block_of_cluster[rows.clusters]
+        return self.block_of_cluster[rows.fold_units]
 
     def fold_of(self, rows: Sample) -> Ints:
         return self.block_of(rows) % FOLDS
@@ -47,7 +47,7 @@ class Partition:
 @weak_cache
 def partition(data: Sample) -> Partition:
     seed = child_seed(int(data_digest(data), 16), "folds")
-    codes, first_row = np.unique(data.clusters[canonical_rows(data)], return_index=True)
+    codes, first_row = np.unique(data.fold_units[canonical_rows(data)], return_index=True)
     dealt = np.random.default_rng(seed).permutation(codes[np.argsort(first_row)])
     block_of_cluster = np.zeros(codes[-1] + 1, int)
     block_of_cluster[dealt] = np.arange(len(dealt)) % BLOCKS
@@ -56,11 +56,14 @@ def partition(data: Sample) -> Partition:
 
 @weak_cache
 def fold_problems(analysis: Analysis) -> list[tuple[Problem, Sample]]:
-    """For each fold, the run's own problem without that fold, and the run's rows in it."""
+    """For each fold, the run's own problem without that fold, and the run's observed rows in it."""
     parts = partition(analysis.data)
-    rows, problem = parts.thin(analysis.sample), replace(analysis.problem, population=None)
+    rows, problem = parts.thin(analysis.rows), replace(analysis.problem, population=None)
     folds = parts.fold_of(rows)
-    return [(problem.on(rows.take(folds != k), problem.seed), rows.take(folds == k)) for k in parts.folds]
+    return [
+        (problem.on(rows.take(folds != k), problem.seed), rows.take((folds == k) & rows.observed))
+        for k in parts.folds
+    ]
 
 
 def held_out(analysis: Analysis) -> list[tuple[Problem, Sample]]:

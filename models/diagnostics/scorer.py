@@ -19,6 +19,8 @@ from doselab.models.data.sample import Sample
 from doselab.models.densities.auto import Auto
 from doselab.models.diagnostics.digest import canonical_columns
 from doselab.models.diagnostics.held_out import FOLDS, partition
+from doselab.models.missing.imputation import imputed_once
+from doselab.models.missing.observation import fit_density
 from doselab.models.runtime.caching import weak_cache
 from doselab.models.runtime.progress import stage
 
@@ -58,22 +60,25 @@ def scorer_for(data: Sample) -> Scorer:
     from doselab.models.learners.outcome import fit_outcome
 
     parts = partition(data)
-    sample = with_atoms(canonical_columns(parts.thin(data)), "auto")
+    rows = with_atoms(canonical_columns(parts.thin(data)), "auto")
+    folds, blocks = parts.fold_of(rows), parts.block_of(rows)[rows.observed]
     # Codes of clusters follow the order of the file, which must not reach the nuisance models' own folds.
-    folds, blocks = parts.fold_of(sample), parts.block_of(sample)
-    sample = replace(sample, clusters=_in_order_of_appearance(sample.clusters))
+    units = None if rows.units is None else _in_order_of_appearance(rows.units)
+    rows = replace(rows, clusters=_in_order_of_appearance(rows.clusters), units=units)
+    rows = imputed_once(rows, child_seed(parts.seed, "imputation"))
+    sample = rows.observed_rows()
     doses, nodes = scored_doses(sample), make_nodes(sample)
     references, residuals, gps = [], np.zeros(len(sample)), np.ones(len(sample))
     with stage("Fitting the scorer", len(parts.folds)) as advance:
-        density = Auto(candidates=CANDIDATES).fit(sample, child_seed(parts.seed, "density"))
+        density = fit_density(Auto(candidates=CANDIDATES), rows, child_seed(parts.seed, "density"))
         for fold in parts.folds:
-            train, test = sample.take(folds != fold), sample.take(folds == fold)
-            outcome = fit_outcome(train, child_seed(parts.seed, "outcome", fold), nodes)
+            train, held = rows.take(folds != fold), folds[rows.observed] == fold
+            outcome = fit_outcome(train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes)
             # Over the training rows, as f is: the held-out rows' mean moves against theirs.
             references.append(train.weights @ outcome.matrix(doses, train) / len(train))
-            if len(test):
-                residuals[folds == fold] = test.outcome - outcome.predict(test)
-                gps[folds == fold] = density.refit(train).at(test)
+            if len(test := sample.take(held)):
+                residuals[held] = test.outcome - outcome.predict(test)
+                gps[held] = density.refit(train).at(test)
             advance(1)
     corrections = _corrections(sample, doses, residuals, gps, blocks, parts.blocks)
     return Scorer(doses, np.array(references), corrections)

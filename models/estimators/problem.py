@@ -16,16 +16,26 @@ GPS_MATRIX_ROWS = 20_000
 class Problem:
     """One sample to estimate from: the data themselves, a training fold or a resample."""
 
-    sample: Sample
+    rows: Sample  # with any that lack a dose or an outcome
     density: FittedDensity
     nodes: Floats  # the doses to estimate at: the grid, then the atoms
     seed: int
-    population: Sample | None = None  # whose curve it is, when not the sample's own
+    population: Sample | None = None  # whose curve it is, when not that of `rows`
     validation: Sample | None = None  # rows set aside for tuning by an explicit split
 
-    def on(self, sample: Sample, seed: int) -> Self:
-        """The same problem for a fold or a resample, with the density refitted."""
-        return replace(self, sample=sample, density=self.density.refit(sample), seed=seed)
+    def on(self, rows: Sample, seed: int) -> Self:
+        """The same problem for a fold, a resample or an imputation, with the density refitted."""
+        return replace(self, rows=rows, density=self.density.refit(rows), seed=seed)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The rows that train."""
+        return self.rows.observed_rows()
+
+    @property
+    def target(self) -> Sample | None:
+        """The rows that the curve averages over, unless they are the sample itself."""
+        return self.rows if self.population is None and self.rows is not self.sample else self.population
 
     def folds(self, count: int = 5) -> Ints:
         return assign_folds(self.sample, count, child_seed(self.seed, "folds"))
@@ -38,7 +48,7 @@ class Problem:
     @cached_property
     def averaged_rows(self) -> Sample:
         """The population's rows, thinned when large. Each resample thins anew, so intervals allow for it."""
-        population = self.sample if self.population is None else self.population
+        population = self.rows if self.population is None else self.population
         return population.at_most(GPS_MATRIX_ROWS, child_seed(self.seed, "population"))
 
     @cached_property

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from doselab.models.arrays import weighted_quantile
+from doselab.models.data.sample import Sample
 from doselab.models.errors import DoselabError
 from doselab.models.estimands.curve import LEVEL, Curve, largest_deviations
 from doselab.models.estimators.base import Fit
@@ -26,7 +27,7 @@ def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
         band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
     low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
     grid, atoms = np.split(problem.nodes, [size - len(sample.atoms)])
-    limits = (0.0, 1.0) if sample.binary_outcome else (None, None)
+    limits = _limits(sample)
     return Curve(
         dose_name=sample.roles.dose,
         outcome_name=sample.roles.outcome or "",
@@ -42,3 +43,11 @@ def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
         step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
         limits=limits,
     )
+
+
+def _limits(sample: Sample) -> tuple[float | None, float | None]:
+    """A mean keeps the sign that every outcome has, and a risk stays below 1."""
+    if sample.binary_outcome:
+        return 0.0, 1.0
+    outcomes = np.append(sample.outcome, [row.outcome for row in sample.wild_rows])
+    return 0.0 if outcomes.min() >= 0 else None, 0.0 if outcomes.max() <= 0 else None

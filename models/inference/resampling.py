@@ -53,7 +53,7 @@ def resampled_covariances(
 def _run_chunks(problem: Problem, refits: Refits, resamples: int, workers: Workers) -> Iterator[Chunk]:
     first, *rest = _ranges(range(resamples), CHUNK)
     # The copy leaves behind the cached matrices, which no worker needs.
-    refit = partial(_refit_chunk, replace(problem, sample=replace(problem.sample)), refits)
+    refit = partial(_refit_chunk, replace(problem, rows=replace(problem.rows)), refits)
     started = perf_counter()
     yield refit(first)
     is_long = (perf_counter() - started) * len(rest) > WORTH_WORKERS_SECONDS
@@ -82,5 +82,5 @@ def _refit_chunk(problem: Problem, refits: Refits, numbers: range) -> Chunk:
 def _resampled(problem: Problem, refits: Refits, number: int) -> Problem:
     seed = child_seed(problem.seed, "resample", number)
     if any(estimator.adjusts_by != "nothing" for estimator, _ in refits.values()):
-        return problem.on(resample(problem.sample, seed), seed)
-    return replace(problem, sample=resample(problem.sample.without_covariates(), seed), seed=seed)
+        return problem.on(resample(problem.rows, seed), seed)
+    return replace(problem, rows=resample(problem.rows.without_covariates(), seed), seed=seed)

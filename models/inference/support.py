@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from doselab.models.arrays import Floats, Mask
+from doselab.models.arrays import Floats, Mask, weighted_quantile
+from doselab.models.data.sample import Sample
+from doselab.models.densities.base import FittedDensity
 from doselab.models.estimators.problem import Problem
 
 WINDOW_SDS = 0.5  # "near" a dose is within this many standard deviations of the dose
@@ -24,13 +26,13 @@ class Support:
     shares: Floats
 
 
-def measure_support(problem: Problem) -> Support:
+def measure_support(problem: Problem, density: FittedDensity) -> Support:
     """overlap(t) = P(r(t, X) > max(ratio · f(t), floor)), where f(t) is the mean of r(t, X)."""
     sample = problem.sample
     grid = problem.nodes[: len(problem.nodes) - len(sample.atoms)]
     order = np.flatnonzero(~sample.on_atom)
     order = order[np.argsort(sample.dose[order])]
-    doses, reach = sample.dose[order], WINDOW_SDS * sample.dose_sd
+    doses, reach = sample.dose[order], WINDOW_SDS * _spread(sample)
     windows = zip(
         np.searchsorted(doses, grid - reach), np.searchsorted(doses, grid + reach, "right"), strict=True
     )
@@ -51,13 +53,24 @@ def measure_support(problem: Problem) -> Support:
         *(sample.weights[rows].sum() for rows in on_atoms),
     ]
 
-    gps, weights = problem.gps_matrix, problem.averaged_rows.weights
+    averaged, weights = problem.averaged_rows, problem.averaged_rows.weights
+    gps = problem.gps_matrix if density is problem.density else density.matrix(problem.nodes, averaged)
     if problem.population is None:
         average = weights @ gps / weights.sum()
     else:
         rows = sample.at_most(len(gps), problem.seed)
-        average = rows.weights @ problem.density.matrix(problem.nodes, rows) / len(rows)
+        average = rows.weights @ density.matrix(problem.nodes, rows) / len(rows)
     widths = np.where(np.isin(problem.nodes, sample.atoms), 1.0, 2 * reach)
     floor = min(PLAUSIBLE_CHANCE, MIN_ROWS / len(sample)) / widths
     overlap = weights @ (gps > np.maximum(PLAUSIBLE_RATIO * average, floor)) / weights.sum()
-    return Support(np.array(supported), np.minimum(overlap, 1), np.array(mass) / len(sample))
+    shares = np.array(mass) / len(sample)
+    if sample.has_few_doses:  # nobody gets the doses in between, and that is no lack of overlap
+        given = np.flatnonzero(shares)[np.argsort(problem.nodes[shares > 0])]
+        overlap = np.interp(problem.nodes, problem.nodes[given], overlap[given])
+    return Support(np.array(supported), np.minimum(overlap, 1), shares)
+
+
+def _spread(sample: Sample) -> float:
+    """The dose's standard deviation, unless a few far rows inflate it."""
+    body = float(np.ptp(weighted_quantile(sample.dose, [0.005, 0.995], sample.weights)))
+    return min(sample.dose_sd, body / 2 or np.inf)

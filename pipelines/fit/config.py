@@ -8,6 +8,7 @@ import yaml
 
 from doselab.configs.schema import SHIPPED, FitConfig, TableConfig, find_config, load_config, override
 from doselab.models.analysis import Analysis
+from doselab.models.data.preparation import Preparation
 from doselab.models.data.roles import ROLES
 from doselab.models.data.sample import Sample
 from doselab.models.densities import DENSITIES
@@ -38,9 +39,9 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
     return FitConfig(**values)
 
 
-def read_sample(source: str, table: TableConfig, **changes: Any) -> Sample:
+def read_sample(source: str, table: TableConfig, prepare: Preparation, **changes: Any) -> Sample:
     """Read and validate a table, and tell the user what that did to it. `changes` replace its roles."""
-    sample = load_sample(resolve_source(source), replace(table.roles, **changes), **table.reading)
+    sample = load_sample(resolve_source(source), replace(table.roles, **changes), prepare, **table.reading)
     for note in sample.notes:
         tell(f"Note: {note}")
     return sample

@@ -37,7 +37,7 @@ def run_fit(
         with show_progress():
             with stage("Opening the tracking store"):
                 connect()
-            analysis = Analysis(read_sample(config.data, config), settings, workers=workers)
+            analysis = Analysis(read_sample(config.data, config, config.prepare), settings, workers=workers)
             with (
                 fit_runs(
                     analysis,

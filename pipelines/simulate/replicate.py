@@ -8,10 +8,11 @@ import numpy as np
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Floats, child_seed
+from doselab.models.data.preparation import Preparation
 from doselab.models.densities.custom import Oracle
 from doselab.models.designs.base import Draw
 from doselab.models.errors import DoselabError
-from doselab.models.estimands.curve import Columns
+from doselab.models.estimands.curve import LEVEL, Columns
 from doselab.models.runtime.progress import listening
 from doselab.models.runtime.workers import Workers
 from doselab.pipelines.simulate.study import Study
@@ -20,7 +21,16 @@ from doselab.tracking.runs.provenance import software
 Task = tuple[str, int]  # a scenario's name, and a replicate's number
 
 ERRORS = ("curve_mse", "shape_mse", "paper_mse")
-SCORES = (*ERRORS, "coverage", "band_coverage", "interval_width", "band_width", "curve_risk", "seconds")
+SCORES = (
+    *ERRORS,
+    "coverage",
+    "band_coverage",
+    "interval_width",
+    "band_width",
+    "flat_rejected",
+    "curve_risk",
+    "seconds",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,11 +109,12 @@ def _analysis(study: Study, draw: Draw, seed: int) -> Analysis:
     config = study.config
     oracle = draw.oracle if config.density == "oracle" else None
     return Analysis(
-        draw.sample,
+        draw.read(config.prepare) if draw.read and config.prepare != Preparation() else draw.sample,
         config.settings(child_seed(seed, "fit")),
         density=Oracle(function=oracle) if oracle else None,
         population=draw.test if config.population == "test" else None,
         workers=Workers(jobs=1),
+        quick_overlap=True,
     )
 
 
@@ -129,6 +140,7 @@ def _record(study: Study, task: Task, draw: Draw, result: Result) -> Record:
     if draw.stated:
         curve["stated"] = stated
     if "coverage" in scores:
+        scores["flat_rejected"] = float(result.curve.flat_p_value() < 1 - LEVEL)
         curve |= {name: table[name] for name in ("lower", "upper", "band_lower", "band_upper")}
     density = result.analysis.problem.density
     return Record(

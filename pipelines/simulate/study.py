@@ -81,6 +81,8 @@ class Study:
             raise InputError(
                 f"The design {scenario.design_name!r} has no oracle density. Choose another density."
             )
+        if self.config.population == "test" and draw.test is None:
+            raise InputError(f"The design {scenario.design_name!r} has no test rows. Use population: sample.")
         sample = draw.sample
         arrays = (
             sample.covariates,
@@ -95,7 +97,7 @@ class Study:
 
 
 def prepare(config: StudyConfig) -> Study:
-    sample = read_sample(config.data.source, config.data) if config.data else None
+    sample = read_sample(config.data.source, config.data, config.prepare) if config.data else None
     scenarios = [scenario for entry in config.designs for scenario in _scenarios(entry, sample)]
     name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
     if count > 1:

@@ -16,7 +16,7 @@ def score_tables(summary: Summary) -> dict[str, pd.DataFrame]:
     errors = [name for name in ERRORS if name != "paper_mse" or "stated" in summary.curves]
     others = [
         name
-        for name in ("coverage", "band_coverage", "interval_width", "band_width")
+        for name in ("coverage", "band_coverage", "interval_width", "band_width", "flat_rejected")
         if cells[name].notna().any()
     ]
     tables = {

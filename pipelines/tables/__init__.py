@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from doselab.models.data.preparation import Preparation
 from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation import validate
@@ -59,7 +60,12 @@ def read_table(
 
 
 def load_sample(
-    source: str | Path | pd.DataFrame, roles: Roles, *, decimal: str | None = None, **reading: str | None
+    source: str | Path | pd.DataFrame,
+    roles: Roles,
+    prepare: Preparation | None = None,
+    *,
+    decimal: str | None = None,
+    **reading: str | None,
 ) -> Sample:
     """Read the columns that have a role, and validate them. `reading` is as for `read_table`."""
     numbers, labels = tuple(roles.columns("numbers")), tuple(roles.columns("labels"))
@@ -68,7 +74,7 @@ def load_sample(
     )
     with stage("Reading the table"):
         table = Table(source) if isinstance(source, pd.DataFrame) else _read(source, request)
-        sample = validate(table.frame, roles, DecimalMarks(decimal, table.commas_likely))
+        sample = validate(table.frame, roles, prepare, DecimalMarks(decimal, table.commas_likely))
     return replace(sample, notes=(*table.notes, *sample.notes))
 
 

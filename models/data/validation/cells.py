@@ -40,7 +40,7 @@ class Cells:
         if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
             return cls(name, column, values.to_numpy(float, na_value=np.nan), pd.Series(dtype="str"))
         numbers, values = np.full(len(values), np.nan), values.dropna()
-        if not isinstance(values.dtype, pd.StringDtype):
+        if not isinstance(values.dtype, pd.StringDtype) and values.dtype.kind != "M":
             values = values.astype(object)
             typed = np.array([isinstance(value, Real | Decimal | np.bool_) for value in values], bool)
             numbers[values.index[typed]] = values[typed].to_numpy(float)
@@ -68,6 +68,20 @@ class Cells:
             return np.asarray(pa.array(text).cast(pa.float64()))
         except pa.ArrowInvalid:
             return None
+
+    def as_plain_numbers(self) -> Floats | None:
+        """The whole column, if its text is plain numbers."""
+        if (parsed := self.plain_numbers()) is None:
+            return None
+        numbers = self.numbers.copy()
+        numbers[self.text.index] = parsed
+        return numbers
+
+    def without(self, codes: tuple[float, ...]) -> "Cells":
+        """With the cells that hold these numbers emptied."""
+        if not codes or (numbers := self.as_plain_numbers()) is None:
+            return self
+        return Cells.of(self.name, self.column.astype(object).mask(np.isin(numbers, codes)))
 
     def at(self, position: int) -> Cell:
         value = self.column.iloc[position]

@@ -6,14 +6,12 @@ import numpy as np
 
 from doselab.models.arrays import Floats, centre_and_scale, effective_size
 from doselab.models.data.sample import Sample
-from doselab.models.data.validation.cells import counted
 from doselab.models.data.validation.limits import MIN_CLUSTERS, MIN_ROWS
 from doselab.models.errors import InputError
 
 SCREENED_ROWS = 2_000  # a rule that fails on these fails on all, so most samples need no more
 SPARE_ROWS = 10  # beyond what a rule needs to fit any dose at all
 LINEAR_COLUMNS = 1_000
-MISSING_CODES = (-99999, -9999, -999, -99, 999, 9999, 99999, 999999, 9999999)
 
 
 def check_rows(kept: int, given: int) -> None:
@@ -25,7 +23,6 @@ def check_rows(kept: int, given: int) -> None:
 
 
 def check_sample(sample: Sample) -> None:
-    _refuse_totals(sample)
     roles = sample.roles
     doses = np.unique(sample.dose)
     if len(doses) == 1:
@@ -49,11 +46,16 @@ def check_sample(sample: Sample) -> None:
             f"The weights {roles.weights!r} leave too few rows: they count as "
             f"{effective_size(sample.weights):.1f}, and a curve needs {MIN_CLUSTERS}. Cap the largest."
         )
-    _refuse_determined_dose(sample)
+    if len(complete := _complete_rows(sample)) >= MIN_ROWS:
+        _refuse_determined_dose(complete)
 
 
-def _refuse_totals(sample: Sample) -> None:
-    for name, values in ((sample.roles.dose, sample.dose), (sample.roles.outcome, sample.outcome)):
+def _complete_rows(sample: Sample) -> Sample:
+    return sample.take(~np.isnan(sample.covariates.sum(axis=1))) if sample.has_gaps else sample
+
+
+def refuse_total(name: str | None, values: Floats) -> None:
+    if len(values) > SPARE_ROWS:
         last, others = values[-1], values[:-1]
         # Rounded terms add up roughly, which is proof only where the sum dwarfs each of them.
         dwarfs = abs(last) > 3 * np.abs(others).max()
@@ -129,32 +131,15 @@ def _linear_rule(sample: Sample, screened: Sample) -> list[str]:
 
 def cautions(sample: Sample) -> list[str]:
     """Notes on what looks wrong but may be right."""
-    numeric = [(at, column.name) for at, column in enumerate(sample.columns) if column.levels is None]
-    columns = [(sample.roles.dose, sample.dose), (sample.roles.outcome, sample.outcome)]
-    lowest, highest = sample.covariates.min(axis=0), sample.covariates.max(axis=0)
-    coded = np.isin(lowest, MISSING_CODES) | np.isin(highest, MISSING_CODES)
-    columns += [(name, sample.covariates[:, at]) for at, name in numeric if coded[at]]
-    notes = [
-        f"{name!r} is {code} in {counted(int((values == code).sum()), 'row')}, far from its other values. "
-        "It was read as a number: if it means missing, empty those cells."
-        for name, values in columns
-        for code in MISSING_CODES
-        if code in (values.min(), values.max()) and _stands_apart(values, code)
-    ]
-    if sample.roles.cluster is None:
-        screened = sample.at_most(SCREENED_ROWS, seed=0)
-        notes += [
-            f"Rows that share a value of {name!r} always share a dose. If the dose was set for whole groups, "
-            "declare the group as the cluster: without it the intervals are too narrow."
-            for at, name in numeric
-            if _sets_dose_by_group(screened, at)
-        ][:1]
-    return notes
-
-
-def _stands_apart(values: Floats, code: int) -> bool:
-    others = values[values != code]
-    return bool(len(others) and np.abs(others - code).min() > 0.25 * abs(code))
+    if sample.roles.cluster:
+        return []
+    screened = sample.at_most(SCREENED_ROWS, seed=0).roughly_filled()
+    return [
+        f"Rows that share a value of {column.name!r} always share a dose. If it was set by group, "
+        "declare the group as the cluster: without it the intervals may be too narrow."
+        for at, column in enumerate(sample.columns)
+        if column.levels is None and _sets_dose_by_group(screened, at)
+    ][:1]
 
 
 def _sets_dose_by_group(sample: Sample, column: int) -> bool:

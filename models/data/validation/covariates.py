@@ -1,13 +1,20 @@
-"""Covariate columns as one matrix with nothing missing."""
+"""Covariate columns as one matrix: numbers, categories, groups and time, with NaN in the gaps."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats, weighted_quantile
-from doselab.models.data.sample import Covariate, Sample
+from doselab.models.data.groups import can_be_groups, is_id, varies_within
+from doselab.models.data.preparation import Preparation
+from doselab.models.data.roles import Roles
+from doselab.models.data.sample import Covariate
 from doselab.models.data.validation.cells import Cells, listed
+from doselab.models.data.validation.codes import CodeReader
+from doselab.models.data.validation.dates import Calendar, read_dates
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode, encode_category, near_duplicates
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.numerals import NumberReader, is_numeric
@@ -16,74 +23,179 @@ from doselab.models.errors import InputError
 _IF_CATEGORY = " If the column is a category, declare it categorical."
 
 
-def find_categories(columns: Sequence[Cells], declared: Collection[str]) -> tuple[str, ...]:
-    return tuple(
-        cells.name
-        for cells in columns
-        if cells.name in declared
-        or isinstance(cells.column.dtype, pd.CategoricalDtype)
-        or not is_numeric(cells)
+@dataclass(frozen=True)
+class Coding:
+    """How one named covariate becomes columns of a sample."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    calendar: Calendar | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    codes: tuple[float, ...] = ()  # that stand for missing
+    median: float | None = None  # fills the gaps, where they are not left to imputation
+    has_indicator: bool = False
+
+    def read(self, cells: Cells, reader: NumberReader) -> Floats:
+        """(rows,): the values of another table's column."""
+        if self.calendar:
+            if (days := read_dates(cells, self.date_order)) is None:
+                raise InputError(f"{self.name!r} holds dates in the fitted rows, and must here too.")
+            return days
+        cells = cells.without(self.codes)
+        if self.levels is None:
+            return reader.read(cells)
+        codes, levels = encode(cells)
+        known = pd.Index(self.levels).get_indexer(levels).astype(float)
+        if MISSING_LEVEL in levels and MISSING_LEVEL not in self.levels:
+            known[-1] = np.nan
+        cells.refuse(
+            known[codes] < 0, "The fitted rows lack that level. Merge it with one, or drop its rows."
+        )
+        return np.asarray(known[codes])
+
+    def columns(self, values: Floats) -> list[tuple[Covariate, Floats]]:
+        if self.median is not None:
+            values = np.where(np.isnan(values), self.median, values)
+        if self.calendar is None:
+            return [(Covariate(self.name, self.levels), values)]
+        named = (Covariate(f"{self.name} ({part})") for part in self.calendar.names)
+        return list(zip(named, self.calendar.columns(values).T, strict=True))
+
+
+def as_matrix(codings: Sequence[Coding], values: Sequence[Floats]) -> tuple[Floats, tuple[Covariate, ...]]:
+    """The indicators of missing numbers follow the named covariates."""
+    pairs = list(zip(codings, values, strict=True))
+    columns = [column for coding, each in pairs for column in coding.columns(each)]
+    columns += [
+        (Covariate(f"{coding.name} {MISSING_LEVEL}"), np.isnan(each).astype(float))
+        for coding, each in pairs
+        if coding.has_indicator
+    ]
+    described = tuple(column for column, _ in columns)
+    check_size(
+        len(values[0]), sum(each.width for each in described), " (with one for each level of a category)"
+    )
+    return np.column_stack([np.empty((len(values[0]), 0)), *(each for _, each in columns)]), described
+
+
+def is_category(cells: Cells, roles: Roles) -> bool:
+    """Whether it holds labels, or else dates that are text."""
+    typed = isinstance(cells.column.dtype, pd.CategoricalDtype)
+    return cells.name not in roles.numeric and (
+        cells.name in roles.categorical or typed or not is_numeric(cells)
     )
 
 
-def encode_covariates(
-    columns: Sequence[Cells], categories: Collection[str], weights: Floats, reader: NumberReader
-) -> tuple[Floats, tuple[Covariate, ...], list[str]]:
-    """The matrix, its columns and notes. The indicators of missing numbers follow the named covariates."""
-    encoded: list[tuple[Covariate, Floats]] = []
-    indicators: list[tuple[Covariate, Floats]] = []
-    gaps, notes = [], []
-    for cells in columns:
-        if cells.missing.all():
-            raise InputError(f"The covariate {cells.name!r} has no values. Leave it out, or fill it in.")
-        if cells.name in categories:
-            codes, levels = encode_category(cells)
-            encoded.append((Covariate(cells.name, levels), codes.astype(float)))
-            missing = codes == (len(levels) - 1 if levels[-1] == MISSING_LEVEL else -1)
-            notes += near_duplicates(cells.name, levels)
-        else:
-            values = reader.read(cells, _IF_CATEGORY)
-            missing = np.isnan(values)
-            if missing.any():
-                values = np.where(
-                    missing, weighted_quantile(values[~missing], 0.5, weights[~missing]), values
-                )
-                indicators.append((Covariate(_indicator(cells.name)), missing.astype(float)))
-            encoded.append((Covariate(cells.name), values))
-        if missing.any():
-            gaps.append(f"{cells.name!r} in {cells.rows_at(np.flatnonzero(missing))}")
-    if gaps:
-        notes.append(
-            f"Missing covariates: {listed(gaps)}. The rows were kept: a number gets the median and an "
-            "indicator column, a category a level of its own."
-        )
-    described, arrays = zip(*encoded, *indicators, strict=True)
-    width = sum(column.width for column in described)
-    check_size(len(weights), width, " (with one for each level of a category)")
-    return np.column_stack(arrays), described, notes
+class CovariateReader:
+    """Reads the fitted table's covariates, and says in `notes` what it took each for."""
 
+    def __init__(self, roles: Roles, prepare: Preparation, numbers: CodeReader) -> None:
+        self._roles, self._prepare, self._numbers = roles, prepare, numbers
+        self.codings: list[Coding] = []
+        self.values: list[Floats] = []
+        self.groups: list[str] = []  # the integer columns taken for ids, that with most levels first
+        self.notes: list[str] = []
 
-def encode_like(columns: Sequence[Cells], like: Sample, reader: NumberReader) -> Floats:
-    """Other rows under the levels, medians and indicators of `like`."""
-    matrix = np.zeros((len(columns[0].numbers), len(like.columns)))
-    indicators = {column.name: at for at, column in enumerate(like.columns) if at >= len(columns)}
-    for at, (cells, column) in enumerate(zip(columns, like.columns, strict=False)):
-        if column.levels is not None:
-            codes, levels = encode(cells)
-            matrix[:, at] = pd.Index(column.levels).get_indexer(levels)[codes]
-            cells.refuse(
-                matrix[:, at] < 0, "The fitted rows lack that level. Merge it with one, or drop its rows."
+    def read(
+        self,
+        columns: Sequence[Cells],
+        dates: dict[str, Floats],
+        dose: Floats,
+        outcome: Floats,
+        weights: Floats,
+    ) -> None:
+        for cells in columns:
+            self._add(*self._read_one(cells, dates.get(cells.name)))
+        if self._prepare.detect_ids:
+            self._find_groups(columns, dose, outcome)
+        self._note_kinds()
+        self._treat_gaps(columns, weights)
+
+    def _add(self, coding: Coding, values: Floats) -> None:
+        if np.isnan(values).all():
+            raise InputError(f"The covariate {coding.name!r} has no values. Leave it out, or fill it in.")
+        self.codings.append(coding)
+        self.values.append(values)
+
+    def _read_one(self, cells: Cells, days: Floats | None) -> tuple[Coding, Floats]:
+        if days is not None:
+            return Coding(cells.name, calendar=Calendar.of(days), date_order=self._prepare.date_order), days
+        if is_category(cells, self._roles):
+            return self._as_category(cells, self._numbers.codes_among_labels(cells))
+        values = self._numbers.read(cells, _IF_CATEGORY)
+        return Coding(cells.name, codes=self._numbers.codes[cells.name]), values
+
+    def _as_category(self, cells: Cells, missing: tuple[float, ...]) -> tuple[Coding, Floats]:
+        codes, levels = encode_category(cells.without(missing))
+        self.notes += near_duplicates(cells.name, levels)
+        values = codes.astype(float)
+        if levels[-1] == MISSING_LEVEL:
+            levels, values[codes == len(levels) - 1] = levels[:-1], np.nan
+        return Coding(cells.name, levels, codes=missing), values
+
+    def _find_groups(self, columns: Sequence[Cells], dose: Floats, outcome: Floats) -> None:
+        known = ~np.isnan(dose if self._roles.outcome is None else dose + outcome)
+        dose, outcome = dose[known], outcome[known]
+        numbers = {
+            at: self.values[at] if known.all() else self.values[at][known]
+            for at, coding in enumerate(self.codings)
+            if coding.levels is None and not coding.calendar and coding.name not in self._roles.numeric
+        }
+        ids = {
+            at: values
+            for at, values in numbers.items()
+            if (
+                can_be_groups(values, dose)
+                if columns[at].name == self._roles.cluster
+                else is_id(values, dose, outcome)
             )
-            continue
-        values = reader.read(cells)
-        matrix[:, at] = values
-        if np.isnan(values).any():
-            # Filling with the median leaves the median where it was.
-            matrix[np.isnan(values), at] = weighted_quantile(like.covariates[:, at], 0.5, like.weights)
-            if _indicator(column.name) in indicators:
-                matrix[:, indicators[_indicator(column.name)]] = np.isnan(values)
-    return matrix
+        }
+        for at in sorted(
+            ids, key=lambda at: (columns[at].name != self._roles.cluster, -len(np.unique(ids[at])))
+        ):
+            # A store's size explains as much as the store does, and stays an amount beside it.
+            categories = [
+                each[known] for each, coding in zip(self.values, self.codings, strict=True) if coding.levels
+            ]
+            if all(varies_within(np.nan_to_num(ids[at]), other) for other in categories):
+                self.codings[at], self.values[at] = self._as_category(columns[at], self.codings[at].codes)
+                self.groups.append(columns[at].name)
 
+    def _note_kinds(self) -> None:
+        def sizes(names: Collection[str]) -> str:
+            return listed(
+                [f"{c.name!r} ({len(c.levels)})" for c in self.codings if c.levels and c.name in names]
+            )
 
-def _indicator(name: str) -> str:
-    return f"{name} {MISSING_LEVEL}"
+        if found := sizes({c.name for c in self.codings} - {*self._roles.categorical, *self.groups}):
+            self.notes.insert(0, f"Read as categories, with their numbers of levels: {found}.")
+        if self.groups:
+            self.notes.append(
+                f"Read as ids of groups, each with a level of its own: {sizes(self.groups)}. "
+                "Declare a column `numeric` if it is an amount."
+            )
+        if dates := [f"{c.name!r} ({', '.join(c.calendar.names)})" for c in self.codings if c.calendar]:
+            self.notes.append(
+                f"Read as time: {listed(dates)}. Declare it categorical for a level for each date."
+            )
+
+    def _treat_gaps(self, columns: Sequence[Cells], weights: Floats) -> None:
+        gaps, imputed = [], self._prepare.missing_covariates == "impute"
+        for at, (cells, coding, values) in enumerate(zip(columns, self.codings, self.values, strict=True)):
+            if (missing := np.isnan(values)).any():
+                gaps.append(f"{cells.name!r} in {cells.rows_at(np.flatnonzero(missing))}")
+            if imputed:
+                continue
+            if coding.levels is None:
+                median = weighted_quantile(values[~missing], 0.5, weights[~missing])
+                self.codings[at] = replace(coding, median=median, has_indicator=bool(missing.any()))
+            elif missing.any():
+                self.codings[at] = replace(coding, levels=(*coding.levels, MISSING_LEVEL))
+                values[missing] = len(coding.levels)
+        if gaps:
+            treatment = (
+                "They are taken to be missing at random, and imputed from the rest of their rows."
+                if imputed
+                else "A number gets the median and an indicator column, a category a level of its own."
+            )
+            self.notes.append(f"Missing covariates: {listed(gaps)}. {treatment}")

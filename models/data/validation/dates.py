@@ -68,10 +68,8 @@ def _read(cells: Cells, order: str | None) -> Floats | None:
     if not screened.str.lower().str.match("|".join(_FORMATS)).any():
         return None
     # Arrow's casts are quick, but slow to fail, so each is tried only where the screened cells suit it.
-    if screened.str.match(_COMPACT).all() and (numbers := cells.plain_numbers()) is not None:
-        whole = cells.numbers.copy()
-        whole[cells.text.index] = numbers
-        return _from_numbers(whole)
+    if screened.str.match(_COMPACT).all() and (numbers := cells.as_plain_numbers()) is not None:
+        return _from_numbers(numbers)
     if screened.str.fullmatch(_ISO).all() and np.isnan(cells.numbers).all():  # a million times may all differ
         with suppress(pa.ArrowInvalid):
             days, local = cells.numbers.copy(), cells.text
@@ -136,7 +134,7 @@ def _from_text(cells: Cells, order: str | None) -> Floats | None:
     elif order is None:
         cells.refuse(
             where(differ),
-            f"Day and month cannot be told apart: give --date-order dmy or --date-order mdy, or {_AS_ISO}",
+            f"Day and month cannot be told apart: give --prepare date_order=dmy (or mdy), or {_AS_ISO}",
         )
     chosen = mdy if order == "mdy" else dmy
     # A spreadsheet set to the other order converts the cells that it can, wrongly, and leaves the rest.
@@ -194,7 +192,7 @@ class Calendar:
     def of(cls, days: Floats) -> Self:
         days = np.unique(days[~np.isnan(days)])
         if len(days) < 2:
-            return cls(())
+            return cls(("trend",))
         dates, span = np.unique(np.floor(days)), np.ptp(days)
         daily = span >= 13 and np.diff(dates).min() < 5
         minutes = np.unique(np.round(days % 1 * 1440)) / 1440

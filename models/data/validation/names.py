@@ -171,8 +171,8 @@ def _refuse_clashes(roles: Roles) -> None:
                 f"The {role} {name!r} is among the covariates, and adjusting for it would erase the effect. "
                 "Remove it from them, or narrow the glob that matches it."
             )
-    for name in roles.categorical:
-        if name not in roles.covariates:
-            raise InputError(
-                f"{name!r} is declared categorical but is no covariate. Add it to the covariates."
-            )
+    for kind, names in (("categorical", roles.categorical), ("numeric", roles.numeric)):
+        for name in set(names) - set(roles.covariates):
+            raise InputError(f"{name!r} is declared {kind} but is no covariate. Add it to the covariates.")
+    for name in set(roles.categorical) & set(roles.numeric):
+        raise InputError(f"{name!r} is declared both categorical and numeric. Choose one.")

@@ -25,7 +25,7 @@ class ClusterLookup:
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        pairs = pd.DataFrame({"hash": _row_hashes(sample), "code": sample.clusters}).drop_duplicates()
+        pairs = pd.DataFrame({"hash": _row_hashes(sample), "code": sample.fold_units}).drop_duplicates()
         several = pairs["hash"].duplicated(keep=False)
         return cls(pairs[~several].set_index("hash")["code"], pairs[several].to_numpy().sum(axis=1))
 
@@ -33,7 +33,9 @@ class ClusterLookup:
         """Each row's training cluster, or NO_CLUSTER."""
         hashes = _row_hashes(rows)
         sole = self.sole.reindex(hashes, fill_value=NO_CLUSTER).to_numpy()
-        return np.where(np.isin(hashes + rows.clusters, self.shared), rows.clusters, sole).astype(np.int32)
+        return np.where(np.isin(hashes + rows.fold_units, self.shared), rows.fold_units, sole).astype(
+            np.int32
+        )
 
 
 def _row_hashes(sample: Sample) -> Ints:

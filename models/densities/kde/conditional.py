@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 
 from doselab.models.arrays import Floats, Mask
 from doselab.models.data.nodes import with_atoms
+from doselab.models.data.preparation import AS_GIVEN
 from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation import validate, validate_population
+from doselab.models.data.validation.rows import negligible
 from doselab.models.densities.kde.family import Kde, Kernel
 from doselab.models.errors import InputError, unknown
 from doselab.models.settings import Settings
@@ -150,8 +152,12 @@ class ConditionalKDE:
             cluster=roles.get("cluster"),
             categorical=tuple(_names_of(categorical, names, by_position=not isinstance(X, pd.DataFrame))),
         )
-        sample = with_atoms(validate(frame, given), self._settings.atoms)
-        kept = np.ones(len(frame), bool) if sample_weight is None else np.asarray(sample_weight, float) > 0
+        sample = with_atoms(validate(frame, given, AS_GIVEN), self._settings.atoms)
+        kept = (
+            np.ones(len(frame), bool)
+            if sample_weight is None
+            else ~negligible(np.asarray(sample_weight, float))
+        )
         self._state = _State(
             FittedKde.fit(self._family, sample, self._settings.seed), sample, names, kept.ravel()
         )

@@ -40,7 +40,7 @@ class Space:
         covariates = np.empty(sample.covariates.shape, np.float32)
         for column, axis in enumerate(self.covariates):
             covariates[:, column] = np.clip(axis.position(sample.covariates[:, column]), -FAR, FAR)
-        weights, clusters = sample.weights.astype(np.float32), sample.clusters.astype(np.int32)
+        weights, clusters = sample.weights.astype(np.float32), sample.fold_units.astype(np.int32)
         return Points(covariates, self.place(sample.dose), weights, clusters)
 
     def place(self, doses: Floats) -> Floats:

@@ -32,7 +32,7 @@ class DoublyRobust(Estimator):
         sample, seed = problem.sample, child_seed(problem.seed, "outcome")
         model = fit_outcome(sample, seed, problem.nodes, self.outcome_model == "flexible")
         balancing = _cross_fitted_weights(problem)
-        result = estimate(Solution(Pieces(model, sample)), balancing, problem.population)
+        result = estimate(Solution(Pieces(model, sample)), balancing, problem.target)
         return Fit(
             values=result.values,
             predict=model.predict,

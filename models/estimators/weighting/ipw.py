@@ -16,5 +16,6 @@ class Ipw(DoseRegression):
         if self.weighting == "entropy":
             from doselab.models.estimators.weighting.entropy_balancing import entropy_weights
 
-            return entropy_weights(problem.sample)
+            base = 1 / problem.density.observed_ratio(problem.sample)
+            return base * entropy_weights(problem.sample.take(slice(None), base))
         return capped(problem.density.marginal(problem.sample) / problem.gps)

@@ -1,4 +1,4 @@
-"""A plain additive regression, for sensitivity analysis and the rehearsal's confounding."""
+"""A plain additive regression, for the checks and first guesses that need no more."""
 
 import numpy as np
 

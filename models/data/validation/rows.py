@@ -1,0 +1,143 @@
+"""Which rows take part: their weights, doses and outcomes, and what is set aside."""
+
+import numpy as np
+
+from doselab.models.arrays import Floats, Mask, effective_size
+from doselab.models.data.preparation import Preparation
+from doselab.models.data.roles import Roles
+from doselab.models.data.sample import WildRow
+from doselab.models.data.validation.cells import Cells, counted
+from doselab.models.data.validation.checks import check_rows, refuse_total
+from doselab.models.data.validation.codes import CodeReader
+from doselab.models.data.validation.columns import TableColumns
+from doselab.models.data.validation.outliers import wild
+
+NEGLIGIBLE_RATIO = 1e-3  # of a weight to that of the rows that count
+NEGLIGIBLE_ERRORS = 0.02  # how far all such rows together could move a mean, in its standard errors
+
+
+class RowReader:
+    """Narrows `table` step by step, and keeps `dose`, `outcome` and `weights` in line with it."""
+
+    dose: Floats
+    outcome: Floats
+    weights: Floats
+
+    def __init__(self, table: TableColumns, roles: Roles, prepare: Preparation, numbers: CodeReader) -> None:
+        self.table, self._roles, self._prepare, self._given = table, roles, prepare, table.rows
+        self.notes: list[str] = []
+        self.wild_rows: tuple[WildRow, ...] = ()
+        self.dose, self.outcome, self.weights = np.zeros((3, table.rows))
+        self._drop_unusable()
+        self.weights = read_weights(self.table, roles.weights, numbers)
+        self._drop(negligible(self.weights), "of zero weight, or next to none")
+        self.dose = _as_typed(numbers.read(self.table.cells(roles.dose)), self.table.cells(roles.dose))
+        self.outcome = self._read_outcome(numbers)
+        check_rows(int(self._observed.sum()), self._given)
+        for name, values in ((roles.dose, self.dose), (roles.outcome, self.outcome)):
+            refuse_total(name, values[~np.isnan(values)])
+        self._note_unobserved()
+        if prepare.wild_values == "set_aside":
+            self._set_aside_wild_values()
+        if prepare.missing_outcomes == "drop":
+            self._drop(~self._observed, "without a dose or an outcome")
+
+    @property
+    def _observed(self) -> Mask:
+        return np.asarray(~np.isnan(self.dose if self._roles.outcome is None else self.dose + self.outcome))
+
+    def _drop(self, rows: Mask, why: str = "") -> None:
+        if rows.any():
+            self.notes += [f"Dropped {counted(int(rows.sum()), 'row')} {why}."] * bool(why)
+            self.table = self.table.take(np.flatnonzero(~rows))
+            self.dose, self.outcome, self.weights = self.dose[~rows], self.outcome[~rows], self.weights[~rows]
+        check_rows(self.table.rows, self._given)
+
+    def _drop_unusable(self) -> None:
+        """A row without a dose or an outcome still counts, unless it cannot say whom it stands for."""
+        roles = self._roles
+
+        def missing(*names: str | None) -> Mask:
+            return np.array([self.table.cells(name).missing for name in names if name is not None])
+
+        if (unusable := missing(roles.dose, roles.outcome).any(axis=0)).any():
+            if self._prepare.missing_outcomes == "keep":
+                cluster = None if roles.cluster == roles.dose else roles.cluster
+                unusable &= missing(roles.weights, cluster).any(axis=0) | missing(*roles.covariates).all(
+                    axis=0
+                )
+            self._drop(np.asarray(unusable), "without a dose or an outcome")
+
+    def _read_outcome(self, numbers: CodeReader) -> Floats:
+        if self._roles.outcome is None:
+            return np.full(self.table.rows, np.nan)
+        cells = self.table.cells(self._roles.outcome)
+        two_words = np.isnan(cells.numbers).all() and cells.text.head(1000).nunique() <= 2
+        return numbers.read(
+            cells, " Code a two-valued outcome as 0 and 1, or no and yes." * int(two_words)
+        ).copy()
+
+    def _note_unobserved(self) -> None:
+        gaps = [
+            f"{name!r} is missing in {self._rows(name, np.isnan(values))}."
+            for name, values in ((self._roles.dose, self.dose), (self._roles.outcome, self.outcome))
+            if name is not None and np.isnan(values).any()
+        ]
+        if gaps and self._prepare.missing_outcomes == "keep":
+            gaps.append("Those rows stay in the population, and the curve is corrected for who was observed.")
+            self.notes.append(" ".join(gaps))
+
+    def _set_aside_wild_values(self) -> None:
+        remedy = "Correct it, or give --prepare wild_values=keep."
+        if (rows := wild(self.dose)).any():
+            name, self.dose[rows] = self._roles.dose, np.nan
+            self.notes.append(
+                f"{name!r} is wild in {self._rows(name, rows)}, and was read as missing. {remedy}"
+            )
+        if self._roles.outcome and (rows := wild(np.where(self._observed, self.outcome, np.nan))).any():
+            shares = self.weights[rows] / self.weights.sum()
+            self.wild_rows = tuple(
+                map(WildRow, *(each.tolist() for each in (self.dose[rows], self.outcome[rows], shares)))
+            )
+            self.notes.append(
+                f"{self._roles.outcome!r} is wild in {self._rows(self._roles.outcome, rows)}. That counts "
+                f"in the curve's level and its intervals, and not in its shape. {remedy}"
+            )
+            self._drop(rows)
+
+    def _rows(self, name: str, marked: Mask) -> str:
+        return self.table.cells(name).rows_at(np.flatnonzero(marked))
+
+
+def read_weights(table: TableColumns, name: str | None, numbers: CodeReader) -> Floats:
+    if name is None:
+        return np.ones(table.rows)
+    cells = table.cells(name)
+    weights = numbers.read(cells)
+    cells.refuse(
+        np.isnan(weights),
+        "A weight cannot be missing, or a code for missing. Fill it in, or write 0 to leave the row out.",
+    )
+    cells.refuse(
+        weights < 0, "A sampling weight cannot be negative. Correct it, or write 0 to leave the row out."
+    )
+    return weights
+
+
+def negligible(weights: Floats) -> Mask:
+    """Rows that could change no answer, though they would count as rows in folds, grids and tests."""
+    if not weights.any() or np.ptp(weights) == 0:
+        return np.asarray(weights == 0)
+    weights = weights / weights.max()
+    typical, size = weights @ weights / weights.sum(), effective_size(weights)
+    light = np.sort(weights[weights < NEGLIGIBLE_RATIO * typical])
+    kept = light[np.cumsum(light) > NEGLIGIBLE_ERRORS * weights.sum() / np.sqrt(size)]
+    return np.asarray(weights < kept.min(initial=NEGLIGIBLE_RATIO * typical))
+
+
+def _as_typed(doses: Floats, cells: Cells) -> Floats:
+    """Doses stored in single precision as they were typed, so that an atom at 0.1 is found there."""
+    if not str(cells.column.dtype).lower().startswith(("float32", "float[")):
+        return doses.copy()
+    distinct, position = np.unique(doses.astype(np.float32), return_inverse=True)
+    return distinct.astype(str).astype(float)[position]

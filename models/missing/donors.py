@@ -1,0 +1,46 @@
+"""Candidates for a row's missing covariates, from rows that resemble it (predictive mean matching)."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import KDTree
+from scipy.special import ndtri
+
+from doselab.models.arrays import Floats, Ints, mid_ranks
+from doselab.models.learners.additive import standardised
+
+DIRECTIONS = 3  # of the predictions, in which rows are matched
+FITTED_LEVELS = 30
+
+
+def targets_of(values: Floats, categorical: bool) -> Floats:
+    """(rows, targets): what is predicted of one column. The squared rank shows a dependence of its spread."""
+    if categorical:
+        common = np.argsort(-np.bincount(values.astype(int)), kind="stable")[:FITTED_LEVELS]
+        return np.asarray(values[:, None] == common, float)
+    ranks = mid_ranks(values, np.ones(len(values)))
+    return np.column_stack([ndtri(ranks), (ranks - 0.5) ** 2])
+
+
+def draw_donors(
+    known: Floats, targets: Floats, wanted: Floats, pool: int, count: int, rng: Generator
+) -> Ints:
+    """(wanted rows, count): positions in `known`, each drawn from the `pool` with the nearest predictions.
+
+    `known` and `wanted` are (rows, terms) of centred terms, on which a ridge regression predicts `targets`.
+    """
+    centre, targets = known.mean(axis=0), standardised(targets, np.ones(len(targets)))
+    known, wanted = known - centre, wanted - centre
+    slopes = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ targets)
+    slopes /= np.maximum((targets - known @ slopes).std(axis=0), 1e-3)
+    directions = (
+        slopes @ np.linalg.eigh(np.atleast_2d(np.cov((known @ slopes).T)))[1][:, ::-1][:, :DIRECTIONS]
+    )
+    # Without the jitter, rows that tie in their predictions would all share the same few donors.
+    places = [
+        terms @ directions + rng.normal(0, 1e-6, (len(terms), directions.shape[1]))
+        for terms in (known, wanted)
+    ]
+    nearest = KDTree(places[0]).query(places[1], np.arange(1, 1 + min(pool, len(known))))[1]
+    return np.asarray(
+        np.take_along_axis(nearest, rng.integers(nearest.shape[1], size=(len(wanted), count)), 1)
+    )
