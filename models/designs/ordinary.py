@@ -160,7 +160,7 @@ class StoreIds(Ordinary):
 
 
 class Dated(Ordinary):
-    """Dose and outcome both drift, and follow the seasons. Without a `spelling` the dates are stored as such."""
+    """Dose and outcome drift, and follow the seasons. Without a `spelling` the dates are stored as such."""
 
     spelling: str | None = None
 

@@ -20,10 +20,12 @@ def check_density(held_out: list[tuple[Problem, Sample]], sample: Sample) -> tup
         for p, rows in held_out
     ]
     grid, levels, below = _integration_grid(sample), np.linspace(0, 1, BINS + 1)[1:-1], []
+    given = np.unique(sample.dose[~sample.on_atom])
+    edges = np.concatenate([given[:1], (given[1:] + given[:-1]) / 2, given[-1:]])
     for problem, rows in held_out:
         rows = rows.at_most(MAX_ROWS // len(held_out), problem.seed)
-        start, end = _probability_below(problem.density.of_dose, rows, grid)
-        # A row on an atom is spread evenly over the atom's probability, in place of a random draw from it.
+        start, end = _probability_below(problem.density.of_dose, rows, grid, edges)
+        # A row is spread evenly over its dose's probability, in place of a random draw from it.
         reached = np.clip((levels[:, None] - start) / np.maximum(end - start, 1e-12), 0, 1)
         below.append(reached @ rows.weights / len(rows))
     sizes = [len(rows) for _, rows in held_out]
@@ -37,14 +39,17 @@ def _integration_grid(sample: Sample) -> Floats:
     return grid[~np.isin(grid, sample.atoms)]
 
 
-def _probability_below(density: FittedDensity, rows: Sample, grid: Floats) -> tuple[Floats, Floats]:
-    """P(T < tᵢ | xᵢ) and P(T ≤ tᵢ | xᵢ), within the observed range of doses."""
+def _probability_below(density: FittedDensity, rows: Sample, grid: Floats, edges: Floats) -> Floats:
+    """(2, rows): P(T < tᵢ | xᵢ) and P(T ≤ tᵢ | xᵢ), within the observed range of doses.
+
+    Off the atoms, a dose stands for the stretch between two `edges`, as a rounded one does.
+    """
     atoms = np.array(rows.atoms)
     smooth, masses = np.split(density.matrix(np.concatenate([grid, atoms]), rows), [len(grid)], axis=1)
-    cells = (smooth[:, 1:] + smooth[:, :-1]) / 2 * np.diff(grid)
-    passed = np.clip((rows.dose[:, None] - grid[:-1]) / np.diff(grid), 0, 1)
-    share = (cells * passed).sum(axis=1) / np.maximum(cells.sum(axis=1), np.finfo(float).tiny)
-    start = share * np.maximum(1 - masses.sum(axis=1), 0) + (masses * (atoms < rows.dose[:, None])).sum(
-        axis=1
-    )
-    return start, start + (masses * (atoms == rows.dose[:, None])).sum(axis=1)
+    areas = (smooth[:, 1:] + smooth[:, :-1]) / 2 * np.diff(grid)
+    above = np.searchsorted(edges, rows.dose).clip(1, len(edges) - 1)
+    ends = np.where(rows.on_atom, rows.dose, edges[[above - 1, above]])
+    passed = np.clip((ends[:, :, None] - grid[:-1]) / np.diff(grid), 0, 1)
+    shares = (areas * passed).sum(axis=2) / np.maximum(areas.sum(axis=1), np.finfo(float).tiny)
+    on_atoms = masses * np.array([atoms < rows.dose[:, None], atoms <= rows.dose[:, None]])
+    return np.asarray(shares * np.maximum(1 - masses.sum(axis=1), 0) + on_atoms.sum(axis=2))

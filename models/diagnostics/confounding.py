@@ -39,7 +39,7 @@ class Sensitivity:
     robustness_value: float  # the share of both residual variances that takes the effect to zero
     robustness_value_interval: float  # the share that takes the 95% interval to zero
     bias_scale: float  # σ_Y × |dose − baseline| / σ_T
-    covariates: pd.DataFrame  # each one's two shares, and the bias of a confounder with the same
+    covariates: pd.DataFrame  # each one's two shares, and the most bias from a confounder as strong
 
     def bias(self, dose_r2: float, outcome_r2: float) -> float:
         """The largest bias from a confounder with these two shares.
@@ -78,7 +78,7 @@ def sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
     spans = [abs(np.diff(np.interp(ends, strengths.doses, scale))[0]) for scale in strengths.scales]
     scale = float(strengths.outcome_sd * max(spans))
     table = strengths.table.assign(
-        bias=scale * _bias_factor(*strengths.table[["dose_r2", "outcome_r2"]].T.values)
+        bias=scale * _benchmark_factor(*strengths.table[["dose_r2", "outcome_r2"]].T.values)
     )
     return Sensitivity(
         dose=contrast["dose"],
@@ -122,7 +122,7 @@ def _strengths(analysis: Analysis) -> _Strengths:
             "outcome_r2": _partial_r2(outcome_left, np.append(outcome_without[:-1], outcome_alone)),
         }
     )
-    bias = _bias_factor(table["dose_r2"].to_numpy(), table["outcome_r2"].to_numpy())
+    bias = _benchmark_factor(table["dose_r2"].to_numpy(), table["outcome_r2"].to_numpy())
     order = [*np.argsort(-bias[:-1], kind="stable"), len(names)]
     doses, first = np.unique(sample.dose, return_index=True)
     scales = [doses / np.sqrt(dose_left), scores[first] / np.sqrt(unexplained(blocks, scores, weights)[0])]
@@ -146,6 +146,22 @@ def _partial_r2(left: float, without: Floats) -> Floats:
 
 def _bias_factor(dose_r2: Floats | float, outcome_r2: Floats | float) -> Floats:
     return np.asarray(np.sqrt(outcome_r2 * dose_r2 / (1 - dose_r2)))
+
+
+def _benchmark_factor(dose_r2: Floats, outcome_r2: Floats) -> Floats:
+    """The bias factor of a confounder as strong as a covariate with these shares, by their formal bound.
+
+    The covariate's own shares understate it, being measured with the confounder left out and given the dose,
+    which links the two. With f² = R² / (1 − R²), the confounder's shares are at most
+
+        R²_T = f²_T,    R²_Y = f²_Y (1 + f²_T) / (1 − f²_T).
+
+    From f²_T = 1 on, it could account for all that is left of the dose, and there is no bound.
+    """
+    dose, outcome = dose_r2 / (1 - dose_r2), outcome_r2 / (1 - outcome_r2)
+    bounded = np.minimum(dose, 1 - 1e-9)
+    factor = _bias_factor(bounded, np.minimum(outcome * (1 + bounded) / (1 - bounded), 1))
+    return np.where((dose < 1) | (outcome == 0), factor, np.inf)
 
 
 def _robustness(effect: float, scale: float) -> float:

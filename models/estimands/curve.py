@@ -42,7 +42,7 @@ class Curve:
     shares: Floats  # (nodes,): the share of the rows that lie nearest to each node
     point_critical: float
     band_critical: float
-    step: float  # the default step of a slope
+    step: float  # that of a slope, were the doses not skewed
     limits: tuple[float | None, float | None] = (None, None)  # (0, 1) for a risk
 
     @property
@@ -85,7 +85,8 @@ class Curve:
         """
         if step is not None and not step > 0:
             raise ValueError(f"A slope's step must be positive, not {step!r}.")
-        at, half = self._doses(doses), (step or self.step) / 2
+        at = self._doses(doses)
+        half = (step or self._local_step(at)) / 2
         undefined = np.isin(at, self.atoms) | ~self._is_observed(at)
         centre = np.where(undefined, np.nan, np.clip(at, self.grid[0], self.grid[-1]))
         above, below = np.minimum(centre + half, self.grid[-1]), np.maximum(centre - half, self.grid[0])
@@ -127,6 +128,22 @@ class Curve:
         values["limits"] = tuple(values["limits"])
         values |= {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
         return cls(**values)
+
+    def _local_step(self, doses: Floats) -> Floats:
+        """A tenth of the 5th to 95th percentile range on the scale log |t − t₀| that makes it symmetric.
+
+        With the percentiles low, middle and high, and the skew k = (high − middle) / (middle − low), that is
+        `step` times 2 log k / (k² − 1) · (k + (k − 1)(t − middle) / (middle − low)), which is 1 at k = 1.
+        """
+        shares = self.shares[: len(self.grid)]
+        low, middle, high = np.interp(
+            [0.05, 0.5, 0.95], (np.cumsum(shares) - shares / 2) / shares.sum(), self.grid
+        )
+        if not low < middle < high or np.isclose(skew := (high - middle) / (middle - low), 1):
+            return np.full(len(doses), self.step)
+        factor = 2 * np.log(skew) / (skew**2 - 1) * (skew + (skew - 1) * (doses - middle) / (middle - low))
+        left = bracket(self.grid, doses)[0]
+        return np.asarray(np.maximum(self.step * factor, np.diff(self.grid)[left]))
 
     def _doses(self, doses: ArrayLike | None) -> Floats:
         if doses is None:

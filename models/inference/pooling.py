@@ -29,17 +29,20 @@ def pooled(fits: Sequence[Fit]) -> Fit:
     )
 
 
-def with_wild_rows(fit: Fit, sample: Sample, nodes: Floats) -> Fit:
-    """A wild row with the share s of the weight moves the mean by d = s (yᵢ − ȳ), and so it moves the level.
+def level_shifts(sample: Sample) -> list[float]:
+    """d = s (yᵢ − ȳ): how far each wild row, with the share s of the weight, moves the mean outcome."""
+    mean = float(np.average(sample.outcome, weights=sample.weights))
+    return [row.share * (row.outcome - mean) for row in sample.wild_rows]
 
-    One row cannot show a shape. Its intervals allow for d in the level, and for the slope d (tᵢ − t̄) / Var T
+
+def with_wild_rows(fit: Fit, sample: Sample, nodes: Floats) -> Fit:
+    """One row cannot show a shape, so a wild one moves the curve's level alone, by d.
+
+    The intervals allow for d in the level, and for the slope d (tᵢ − t̄) / Var T
     that least squares would give it.
     """
-    mean_dose, mean_outcome = (
-        np.average(each, weights=sample.weights) for each in (sample.dose, sample.outcome)
-    )
-    for row in sample.wild_rows:
-        shift = row.share * (row.outcome - mean_outcome)
+    mean_dose = np.average(sample.dose, weights=sample.weights)
+    for row, shift in zip(sample.wild_rows, level_shifts(sample), strict=True):
         tilt = shift * (row.dose - mean_dose) * (nodes - mean_dose) / sample.dose_sd**2
         covariance = None if fit.covariance is None else fit.covariance + shift**2 + np.outer(tilt, tilt)
         fit = replace(fit, values=fit.values + shift, covariance=covariance)

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.arrays import Mask, effective_size
+from doselab.models.arrays import Mask, effective_size, weighted_sd
 from doselab.models.data.sample import Sample
+from doselab.models.data.validation.cells import counted
 from doselab.models.diagnostics.assessment import Assessment, Concern
 from doselab.models.diagnostics.balance import worst_first
 from doselab.models.diagnostics.checks import Measurements, measure, measure_design
 from doselab.models.diagnostics.scorer import VERSION as SCORER_VERSION
 from doselab.models.estimands.curve import LOW_OVERLAP
 from doselab.models.estimators.base import Adjustment
+from doselab.models.inference.pooling import level_shifts
 from doselab.models.runtime.caching import weak_cache
-from doselab.pipelines.report.wording import covariate_label, dose_ranges
+from doselab.pipelines.report.wording import covariate_label, dose_ranges, number
 
 BALANCED = 0.1
 BADLY_BALANCED = 0.25
@@ -25,6 +27,8 @@ TINY_EFFECTIVE_SHARE = 0.05
 MISCALIBRATED = 0.1
 FEW_CLUSTERS = 30
 MANY_DROPPED = 0.05
+MANY_GAPS = 0.2
+FEW_EVENTS, TOO_FEW_EVENTS = 30, 10
 TAIL_SHARE = 0.5  # of the outcome's variance, in 1% of the rows
 
 
@@ -68,6 +72,22 @@ def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
             f"{data.dropped_rows:,} rows ({share:.0%}) could not be used. If they differ from the rest, "
             "the curve does not describe them.",
         )
+    yield from _gap_concerns(data)
+    if sample.wild_rows:
+        count, shift = len(sample.wild_rows), sum(level_shifts(sample))
+        yield Concern(
+            "wild_outcome",
+            f"{'One row carries' if count == 1 else f'{count} rows carry'} {number(shift)} of the curve's "
+            f"level, where {sample.roles.outcome} dwarfs all other values, and widens its intervals.",
+            blocking=bool(abs(shift) > weighted_sd(sample.outcome, sample.weights)),
+        )
+    if (events := _events(sample)) < min(FEW_EVENTS, len(sample) / 2):
+        yield Concern(
+            "few_events",
+            f"{sample.roles.outcome} departs from its usual value in only {counted(events, 'row')}. "
+            "That says little about a curve, and the intervals are rough.",
+            blocking=events < TOO_FEW_EVENTS,
+        )
     if sample.roles.cluster and sample.cluster_count < FEW_CLUSTERS:
         yield Concern("few_clusters", f"With only {sample.cluster_count} clusters, the intervals are rough.")
     if sample.roles.outcome and not sample.binary_outcome and (share := _tail_share(sample)) > TAIL_SHARE:
@@ -78,6 +98,21 @@ def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
         )
 
 
+def _gap_concerns(data: Sample) -> Iterator[Concern]:
+    if (share := 1 - data.observed.mean()) > MANY_DROPPED:
+        yield Concern(
+            "unobserved",
+            f"{share:.0%} of the rows lack a dose or an outcome. The curve describes them too, if the "
+            "dose and the covariates explain who was observed.",
+        )
+    if data.has_gaps and (shares := np.isnan(data.covariates).mean(axis=0)).max() > MANY_GAPS:
+        yield Concern(
+            "imputed",
+            f"{data.columns[shares.argmax()].name} is imputed in {shares.max():.0%} of the rows. That "
+            "adjusts for it only if a gap says no more of its value than the rest of the row does.",
+        )
+
+
 def _support_concerns(analysis: Analysis) -> Iterator[Concern]:
     support, sample = analysis.support, analysis.sample
 
@@ -85,14 +120,17 @@ def _support_concerns(analysis: Analysis) -> Iterator[Concern]:
         ranges = dose_ranges(analysis.problem.nodes, len(sample.atoms), marked, widened=widened)
         return f"{sample.roles.dose} is {ranges} ({_percent(support.shares[marked].sum())} of the rows)"
 
-    if not support.supported.all():
+    # On a short scale nobody asks about the doses in between.
+    asked = support.shares > 0 if sample.has_few_doses else True
+    if (unsupported := ~support.supported & asked).any():
         only_atoms = not support.supported[: len(support.supported) - len(sample.atoms)].any()
+        place = where(unsupported, widened=not sample.has_few_doses)
         yield Concern(
             "unsupported",
-            f"There is too little data to trust the curve where {where(~support.supported, widened=True)}.",
+            f"There is too little data to trust the curve where {place}.",
             blocking=only_atoms or bool(support.shares[~support.supported].sum() > 0.5),
         )
-    if (low := support.supported & (support.overlap < LOW_OVERLAP)).any():
+    if (low := support.supported & asked & (support.overlap < LOW_OVERLAP)).any():
         yield Concern(
             "low_overlap",
             f"Overlap is low where {where(low)}: as little as {support.overlap[low].min():.0%} of the "
@@ -148,6 +186,11 @@ def _weight_concerns(sample: Sample, found: Measurements, adjusts_by: Adjustment
 
 def _independent_units(sample: Sample) -> float:
     return effective_size(np.bincount(sample.clusters, sample.weights).astype(float))
+
+
+def _events(sample: Sample) -> int:
+    """The rows off the commonest outcome, if most rows share one, and else at least half of them."""
+    return int(np.count_nonzero(sample.outcome != np.median(sample.outcome)))
 
 
 def _tail_share(sample: Sample) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from doselab.models.estimands.curve import LOW_OVERLAP, Curve
-from doselab.pipelines.report.wording import covariate_label, fixed, number
+from doselab.pipelines.report.wording import bound_text, covariate_label, fixed, number
 
 
 def render(template: str, **values: Any) -> str:
@@ -35,6 +35,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "number": number,
         "fixed": fixed,
+        "bound": bound_text,
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
         "records": lambda table: table.to_dict("records"),
     }

@@ -4,7 +4,7 @@ import numpy as np
 
 from doselab.models.analysis import Result
 from doselab.models.diagnostics.confounding import Sensitivity, sensitivity
-from doselab.pipelines.report.wording import number
+from doselab.pipelines.report.wording import bound_text, number
 
 
 class StatedSensitivity(Sensitivity):
@@ -24,8 +24,8 @@ class StatedSensitivity(Sensitivity):
             text += (
                 f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
                 f"{outcome_r2:.1%} for the outcome. Another like it could move the effect by "
-                f"{number(bias, 2)}, and one as strong as all the covariates together by "
-                f"{number(together['bias'], 2)}."
+                f"{bound_text(bias)}, and one as strong as all the covariates together by "
+                f"{bound_text(together['bias'])}."
             )
             if bias >= abs(self.effect):
                 text += " So a confounder no stronger than a measured one would be enough."

@@ -20,6 +20,10 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def bound_text(bias: float) -> str:
+    return number(bias, 2) if np.isfinite(bias) else "any amount"
+
+
 def fixed(value: float, scale: float) -> str:
     """With the decimals that show `scale` to three figures, so that figures of one kind line up."""
     if not (np.isfinite(value) and 1e-5 <= scale < 1e12):

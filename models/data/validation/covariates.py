@@ -130,7 +130,8 @@ class CovariateReader:
         self.notes += near_duplicates(cells.name, levels)
         values = codes.astype(float)
         if levels[-1] == MISSING_LEVEL:
-            levels, values[codes == len(levels) - 1] = levels[:-1], np.nan
+            levels = levels[:-1]
+            values[codes == len(levels)] = np.nan
         return Coding(cells.name, levels, codes=missing), values
 
     def _find_groups(self, columns: Sequence[Cells], dose: Floats, outcome: Floats) -> None:
