@@ -64,12 +64,15 @@ class Solution:
         """How much of its own residual each row, and each cluster beyond that, has pulled into the fit."""
         root, smoother = np.sqrt(piece.information), self._posterior.within @ self._discount
         covariates = self._root @ piece.regressors[self.size :] * root
-        dose = piece.by_cluster(self._unexplained(piece) * root)
+        # A cluster's own level takes up its mean residual, and none of what shows the dose's effect.
+        by_rows = len(piece.starts) == len(root) or self.pieces.sample.units is not None
+        dose = self._unexplained(piece) * root
+        dose = dose if by_rows else piece.by_cluster(dose)
         by_covariates, by_dose = (
             np.einsum("ij,ij->j", covariates, covariates),
             ((smoother @ dose) * dose).sum(axis=0),
         )
-        if len(piece.starts) == len(root):
+        if by_rows:
             return np.clip(by_covariates + by_dose, 0, 0.9), 0.0
         shared = by_dose + (piece.by_cluster(covariates) ** 2).sum(axis=0)
         sizes = np.diff(piece.starts, append=len(root))

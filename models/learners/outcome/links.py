@@ -6,6 +6,7 @@ from scipy.special import expit, logit
 from doselab.models.arrays import Floats, centre_and_scale, weighted_quantile
 
 LONGEST_STEP = 2.0  # a curved link's linearisation holds only nearby
+HEADROOM = 3.0  # the largest outcomes must have room to grow at other doses
 
 
 class Link:
@@ -63,14 +64,14 @@ class Logit(Link):
 
 
 class Log(Link):
-    """For counts and costs. Past nearly all outcomes it runs straight, lest a row explode."""
+    """For counts and costs. Well past nearly all outcomes it runs straight, lest a row explode."""
 
     name = "log"
     steps = 3
 
     def __init__(self, outcome: Floats, weights: Floats) -> None:
         self.level, self.unit, self.start = 0.0, np.average(outcome, weights=weights), 0.0
-        self._bend = np.log(max(weighted_quantile(outcome, 0.995, weights) / self.unit, 2.0))
+        self._bend = np.log(max(HEADROOM * weighted_quantile(outcome, 0.995, weights) / self.unit, 2.0))
 
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(self.slope(predictor) * (1 + np.maximum(predictor - self._bend, 0)))

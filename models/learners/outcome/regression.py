@@ -54,8 +54,8 @@ class Regression:
 
     @property
     def correlation(self) -> float:
-        """Of the residuals within a cluster."""
-        if self.rows.roles.cluster is None:
+        """Of the residuals within a cluster. A level for each cluster takes it up."""
+        if self.rows.roles.cluster is None or self.rows.units is not None:
             return 0.0
         scaled, clusters = self.residuals * np.sqrt(self.weights / self.rows.weights), self.rows.clusters
         pairs, sizes = (

@@ -5,7 +5,7 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from doselab.models.learners.outcome import dictionary, summaries
+from doselab.models.learners.outcome import dictionary, groups, summaries
 from doselab.models.learners.outcome.inputs import Inputs
 from doselab.models.learners.outcome.links import Link, Log, Logit
 from doselab.models.learners.outcome.regression import Regression
@@ -36,7 +36,8 @@ def flexible_rounds(inputs: Inputs) -> tuple[Regression, Spread | None]:
     dose, expected, gps = _expected_dose(inputs, wide, narrow)
 
     # Left unshrunk, the expected dose takes up what shrinking the other terms would leave of the confounding.
-    shared = [*dictionary.dose_effect(atoms), *dictionary.linear(expected, dictionary.FREE), *gps]
+    unshrunk = [*expected, *groups.mean_doses(inputs), *groups.always_one_dose(inputs)]
+    shared = [*dictionary.dose_effect(atoms), *dictionary.linear(unshrunk, dictionary.FREE), *gps]
     candidates = [Regression(inputs, inputs.rows.outcome, link) for link in _links(inputs)]
     for outcome in candidates:
         given = [*_additive(outcome), *shared]
