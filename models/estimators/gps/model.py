@@ -5,11 +5,11 @@ the surface at (t, r(t, xᵢ)), averaged over the rows.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from doselab.models.arrays import Floats, Mask, centre_and_scale
+from doselab.models.arrays import Floats, Ints, Mask, centre_and_scale, child_seed, weighted_quantile
 from doselab.models.data.sample import Sample
 from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator
@@ -17,6 +17,8 @@ from doselab.models.estimators.problem import Problem
 
 GPS_GRID = 48
 MIN_KEPT_ROWS = 10
+FLOOR_ROWS = 20_000  # enough to place a quantile; sorting all would slow every resample
+SHUFFLED_ROWS = 2000
 
 Surface = Callable[[Floats], Floats]  # from standardised features to the standardised outcome
 
@@ -44,15 +46,20 @@ class FeatureTable:
 
 
 class GpsFeatures:
-    """One problem as standardised features, and the way back from a surface to a curve."""
+    """One problem as standardised features, and the way back from a surface to a curve.
 
-    def __init__(self, problem: Problem, model: GpsModel) -> None:
+    The lowest `floored_share` of the rows' GPS values are raised to one floor, and so is any lower value at
+    which the surface is read.
+    """
+
+    def __init__(self, problem: Problem, model: GpsModel, floored_share: float = 0.0) -> None:
         self.problem, self.model = problem, model
         sample, kept = problem.sample, self._in_range(problem.gps)
         if kept.sum() < MIN_KEPT_ROWS:
             raise InputError(
                 f"Only {kept.sum()} rows have a GPS inside gps_range {model.gps_range}. Remove it."
             )
+        self._floors = _floors(problem, floored_share) if floored_share else None
         raw, weights = self._raw(sample.dose[kept], problem.gps[kept]), sample.weights[kept]
         self._centre, self._scale = centre_and_scale(raw, weights)
         self._level, self._spread = centre_and_scale(sample.outcome[kept], weights)
@@ -117,9 +124,40 @@ class GpsFeatures:
 
     def _raw(self, dose: Floats, gps: Floats) -> Floats:
         sample = self.problem.sample
+        if self._floors is not None:
+            gps = np.maximum(gps, self._floors[_atom_numbers(dose, sample)])
         t = dose / sample.dose_sd
         r = np.where(np.isin(dose, sample.atoms), gps, gps * sample.dose_sd) if self.model.gps_per_sd else gps
         return np.array([t, r, t**2, r**2, t * r]).T  # by column, which is how they are summed and scaled
 
     def _features(self, dose: Floats, gps: Floats) -> Floats:
         return np.asarray((self._raw(dose, gps) - self._centre) / self._scale)
+
+
+def share_read_below(problem: Problem, share: float) -> float:
+    """How often one row's dose with another's covariates has a GPS among the lowest `share` observed."""
+    seed = child_seed(problem.seed, "shuffle")
+    rows = problem.sample.at_most(SHUFFLED_ROWS, seed)
+    others = np.random.default_rng(seed).permutation(len(rows))
+    pairs = replace(rows, dose=rows.dose[others])
+    below = problem.density.at(pairs) < _floors(problem, share)[_atom_numbers(pairs.dose, problem.sample)]
+    return float(np.average(below, weights=rows.weights * rows.weights[others]))
+
+
+def _floors(problem: Problem, share: float) -> Floats:
+    """The GPS's quantile off the atoms, then at each atom, since a probability is not a density."""
+    sample = problem.sample
+    numbers, floors = _atom_numbers(sample.dose, sample), np.zeros(len(sample.atoms) + 1)
+    for number in np.flatnonzero(np.bincount(numbers)):
+        rows = np.flatnonzero(numbers == number)
+        rows = rows[:: max(len(rows) // FLOOR_ROWS, 1)]
+        floors[number] = weighted_quantile(problem.gps[rows], share, sample.weights[rows])
+    return floors
+
+
+def _atom_numbers(dose: Floats, sample: Sample) -> Ints:
+    """Counted from 1, with 0 for any other dose."""
+    numbers = np.zeros(len(dose), np.intp)
+    for number, atom in enumerate(sample.atoms, 1):
+        numbers[dose == atom] = number
+    return numbers

@@ -94,7 +94,9 @@ def test_pooling_keeps_the_moments_and_the_atom():
 def test_the_tree_count_is_the_one_that_separate_fits_would_choose():
     from lightgbm import LGBMRegressor
 
-    problem, model = make_problem(300), Gbm(splits=3, learning_rate=0.3, max_trees=40, folds=3)
+    # A range that drops no row leaves the plain trees, without a floor or lines at the ends.
+    problem = make_problem(300)
+    model = Gbm(splits=3, learning_rate=0.3, max_trees=40, folds=3, gps_range=(0, 10))
     rows, folds = GpsFeatures(problem, model).training, problem.folds(3)
     x, y, errors = rows.features.astype(np.float32), rows.outcome, np.zeros(40)
     for held in (folds == fold for fold in range(3)):
