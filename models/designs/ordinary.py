@@ -23,6 +23,7 @@ class Ordinary(TableDesign):
 
     form: Literal["linear", "curved", "binary", "count"] = "linear"
     effect: float = 1.0
+    noise: Annotated[float, Field(gt=0)] = 1.0  # of a linear or curved outcome
 
     def people(self, rng: Generator, rows: int) -> pd.DataFrame:
         """The covariates, the dose, and the `risk` through which the covariates act on the outcome."""
@@ -49,7 +50,7 @@ class Ordinary(TableDesign):
             return table.assign(outcome=(rng.random(self.rows) < mean).astype(float))
         if self.form == "count":
             return table.assign(outcome=rng.poisson(mean * rng.gamma(8, 1 / 8, self.rows)).astype(float))
-        return table.assign(outcome=rng.normal(mean))
+        return table.assign(outcome=rng.normal(mean, self.noise))
 
     def curve(self, t: Floats) -> Floats:
         return np.array([self.mean(dose, _population_risks(self)).mean() for dose in t])

@@ -10,6 +10,9 @@ from doselab.models.learners.additive import standardised
 
 DIRECTIONS = 3  # of the predictions, in which rows are matched
 FITTED_LEVELS = 30
+# A wide pool would pull the rows in the tails toward the middle, so only the nearest few may lie any farther.
+CALIPER = 0.15  # in standard deviations of the prediction's error
+LEAST_POOL = 6
 
 
 def targets_of(values: Floats, categorical: bool) -> Floats:
@@ -21,10 +24,8 @@ def targets_of(values: Floats, categorical: bool) -> Floats:
     return np.column_stack([ndtri(ranks), (ranks - 0.5) ** 2])
 
 
-def draw_donors(
-    known: Floats, targets: Floats, wanted: Floats, pool: int, count: int, rng: Generator
-) -> Ints:
-    """(wanted rows, count): positions in `known`, each drawn from the `pool` with the nearest predictions.
+def draw_donors(known: Floats, targets: Floats, wanted: Floats, count: int, rng: Generator) -> Ints:
+    """(wanted rows, count): positions in `known`, drawn from those with the nearest predictions.
 
     `known` and `wanted` are (rows, terms) of centred terms, on which a ridge regression predicts `targets`.
     """
@@ -40,7 +41,7 @@ def draw_donors(
         terms @ directions + rng.normal(0, 1e-6, (len(terms), directions.shape[1]))
         for terms in (known, wanted)
     ]
-    nearest = KDTree(places[0]).query(places[1], np.arange(1, 1 + min(pool, len(known))))[1]
-    return np.asarray(
-        np.take_along_axis(nearest, rng.integers(nearest.shape[1], size=(len(wanted), count)), 1)
-    )
+    most = min(max(4 * count, LEAST_POOL), len(known))
+    distances, nearest = KDTree(places[0]).query(places[1], np.arange(1, 1 + most))
+    pools = np.clip((distances < CALIPER).sum(axis=1, keepdims=True), min(LEAST_POOL, most), most)
+    return np.asarray(np.take_along_axis(nearest, rng.integers(pools, size=(len(wanted), count)), 1))

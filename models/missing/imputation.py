@@ -26,8 +26,7 @@ from doselab.models.runtime.progress import stage
 
 FITTING_ROWS = 20_000
 NEGLIGIBLE_SHARE = 0.01  # of rows with a gap, for which one imputation will do
-FIRST_POOL, POOL = 8, 60  # donors to draw from: for the first fill, and for a sweep
-CANDIDATES, LEAST_CANDIDATES, CANDIDATES_A_SWEEP = 24, 4, 2_000_000
+CANDIDATES, LEAST_CANDIDATES, CANDIDATES_A_SWEEP = 20, 4, 2_000_000
 BATCH_ROWS = 5_000
 
 Block = tuple[Ints, Ints]  # the rows that lack some columns, and those columns
@@ -88,7 +87,7 @@ def _first_fill(sample: Sample, blocks: list[Block], rng: Generator) -> Sample:
     current, others = sample.roughly_filled(), list(_dose_and_outcome_terms(sample))
     for rows, columns in blocks * (3 if len(blocks) > 1 else 1):
         known = np.setdiff1d(np.arange(len(sample)), rows, assume_unique=True)
-        donors = _donors(current, (rows, columns), known, others, FIRST_POOL, 1, rng)
+        donors = _donors(current, (rows, columns), known, others, 1, rng)
         current = _with_values(current, (rows, columns), current.covariates[donors, columns])
     return current
 
@@ -107,7 +106,7 @@ def _dose_and_outcome_terms(sample: Sample) -> Iterator[Floats]:
 def _redrawn(current: Sample, block: Block, likelihood: RowLikelihood, count: int, rng: Generator) -> Sample:
     """With the present value among the candidates, the draw is exact however few they are."""
     rows, columns = block
-    donors = np.column_stack([rows, _donors(current, block, np.arange(len(current)), [], POOL, count, rng)])
+    donors = np.column_stack([rows, _donors(current, block, np.arange(len(current)), [], count, rng)])
     chosen = np.empty(len(rows), int)
     for start in range(0, len(rows), BATCH_ROWS):
         offers = donors[start : start + BATCH_ROWS]
@@ -120,7 +119,7 @@ def _redrawn(current: Sample, block: Block, likelihood: RowLikelihood, count: in
 
 
 def _donors(
-    current: Sample, block: Block, known: Ints, others: list[Floats], pool: int, count: int, rng: Generator
+    current: Sample, block: Block, known: Ints, others: list[Floats], count: int, rng: Generator
 ) -> Ints:
     """(the block's rows, count): rows of `known` that are alike in the other covariates and `others`."""
     rows, columns = block
@@ -131,7 +130,7 @@ def _donors(
     targets = np.hstack(
         [targets_of(current.covariates[known, at], current.categorical[at]) for at in columns]
     )
-    return known[draw_donors(terms[: len(known)], targets, terms[len(known) :], pool, count, rng)]
+    return known[draw_donors(terms[: len(known)], targets, terms[len(known) :], count, rng)]
 
 
 def _with_values(sample: Sample, block: Block, values: Floats) -> Sample:

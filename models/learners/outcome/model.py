@@ -36,6 +36,10 @@ class OutcomeModel:
             values[chunk] = (self.scale.at(rows.dose[chunk], self.table) * loadings).sum(axis=0)
         return self.link.in_outcome_units(self.link.mean(values))
 
+    def expected_dose(self, rows: Sample) -> Floats:
+        """(rows, 1): an index of the dose that the covariates predict, or (rows, 0) if they predict none."""
+        return self.sources(rows)[self.sources.expected_dose].T
+
     def matrix(self, doses: Floats, rows: Sample) -> Floats:
         """μ(t, xᵢ) with a line for each row and a column for each dose."""
         return self.link.in_outcome_units(self.link.mean(self.predictors(doses, rows)))

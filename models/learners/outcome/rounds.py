@@ -81,7 +81,7 @@ def _expected_dose(inputs: Inputs, wide: int, narrow: int) -> tuple[Regression, 
     dose.fit(_additive(dose), 6)
     dose.fit(chain(dose.useful_blocks(), _simple(dose, leading(dose, wide // 2))), 6)
     dose.fit(chain(dose.useful_blocks(), _elaborate(dose, leading(dose, narrow), summaries.index(dose))), 6)
-    expected = summaries.index(dose)
+    expected = inputs.sources.expected_dose = summaries.index(dose)
     return dose, expected, [summaries.gps(dose, line, taming) for line in expected if not inputs.rows.atoms]
 
 

@@ -26,6 +26,7 @@ class Sources:
         low, high = design.min(axis=0), design.max(axis=0)
         self._limits = low - REACH * (high - low), high + REACH * (high - low)
         self._recipes: list[tuple[Recipe, float, float]] = []
+        self.expected_dose: list[int] = []
         self.training = list(self(sample))
         self.levels = [len(np.unique(glance(values))) for values in self.training]
         self.given = [int(line) for line in 1 + np.flatnonzero(high > low)]
