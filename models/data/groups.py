@@ -43,34 +43,47 @@ def can_be_groups(values: Floats, dose: Floats) -> bool:
     return 2 * len(np.unique(values)) <= len(values) and varies_within(dose, values)
 
 
-def is_id(values: Floats, dose: Floats, outcome: Floats) -> bool:
-    """Whether whole numbers name groups that have their own level of dose or outcome."""
+def is_id(sample: Sample, column: int) -> bool:
+    """Whether a column's whole numbers name groups that have their own level of dose or outcome."""
+    values = sample.covariates[:, column]
     if any((part % 1 > 0).any() for part in (values[:100], values)):
         return False
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values)))[:TESTED_ROWS]
-    values, dose, outcome = values[rows], dose[rows], outcome[rows]
+    tested = np.random.default_rng(0).permutation(np.flatnonzero(sample.observed & ~np.isnan(values)))[
+        :TESTED_ROWS
+    ]
+    values, dose, outcome = values[tested], sample.dose[tested], sample.outcome[tested]
     if not (repeats(values) and can_be_groups(values, dose)):
         return False
-    test = LackOfFit(values)
-    misfits = (test(_tamed(target)) for target in (dose, outcome) if not np.isnan(target).any())
-    return any(p_value < ID_P and share > ID_SHARE and roughness > 1 for p_value, share, roughness in misfits)
+    targets = [_tamed(dose), *([] if sample.roles.outcome is None else [_tamed(outcome)])]
+
+    def stands_out(terms: Floats | None) -> bool:
+        misfits = map(LackOfFit(values, terms), targets)
+        return any(
+            p_value < ID_P and share > ID_SHARE and roughness > 1 for p_value, share, roughness in misfits
+        )
+
+    # The first test is cheap. The second asks whether the other covariates account for what it found.
+    return stands_out(None) and stands_out(_other_terms(sample.take(tested), values))
 
 
 def dose_shares_residuals(sample: Sample) -> bool:
     """Whether rows with the same dose are more alike in outcome than the dose and the covariates explain."""
     if not _doses_recur(rows := sample.at_most(TESTED_ROWS, seed=0)):
         return False
-    rows = rows.roughly_filled()
-    # A covariate of the groups themselves gets few terms, or it would fit their shocks.
-    blocks = [
-        block if varies_within(values, rows.dose) else block[:, :1]
-        for block, values in zip(covariate_terms(rows), rows.covariates.T, strict=True)
-    ]
-    terms = np.hstack([np.empty((len(rows), 0)), *blocks])
-    misfit = LackOfFit(rows.dose, terms[:, : len(rows) // 4])(_tamed(rows.outcome))
+    misfit = LackOfFit(rows.dose, _other_terms(rows, rows.dose))(_tamed(rows.outcome))
     return misfit.p_value < CLUSTER_P and misfit.roughness > (
         ROUNDED_ROUGHNESS if _looks_rounded(rows.dose) else 1
     )
+
+
+def _other_terms(rows: Sample, groups: Floats) -> Floats:
+    """(rows, terms) of the covariates. That of a whole group gets one term, lest it fit the shocks."""
+    rows = rows.roughly_filled()
+    blocks = [
+        block if varies_within(values, groups) else block[:, :1]
+        for block, values in zip(covariate_terms(rows), rows.covariates.T, strict=True)
+    ]
+    return np.hstack([np.empty((len(rows), 0)), *blocks])[:, : len(rows) // 4]
 
 
 def assignment_units(sample: Sample) -> Ints:

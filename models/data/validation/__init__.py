@@ -43,25 +43,9 @@ def validate(
     numbers = CodeReader(reader, prepare, table.header)
 
     rows, covariates = RowReader(table, roles, prepare, numbers), CovariateReader(roles, prepare, numbers)
-    columns = [rows.table.cells(name) for name in roles.covariates]
-    dates = {name: days[rows.table.kept] for name, days in dates.items()}
-    covariates.read(columns, dates, rows.dose, rows.outcome, rows.weights)
-    matrix, described = as_matrix(covariates.codings, covariates.values)
-    sample = Sample(
-        roles=replace(
-            roles, categorical=tuple(coding.name for coding in covariates.codings if coding.levels)
-        ),
-        dose=rows.dose,
-        outcome=rows.outcome,
-        covariates=matrix,
-        columns=described,
-        weights=rows.weights / rows.weights.mean(),
-        clusters=np.arange(len(matrix)),
-        wild_rows=rows.wild_rows,
-        codings=tuple(covariates.codings),
-        dropped_rows=len(frame) - len(matrix) - len(rows.wild_rows),
-        notes=(*rows.notes, *reader.notes, *numbers.notes, *covariates.notes),
-    )
+    sample = covariates.read(rows, dates)
+    notes = (*rows.notes, *reader.notes, *numbers.notes, *covariates.notes)
+    sample = replace(sample, dropped_rows=len(frame) - len(sample) - len(sample.wild_rows), notes=notes)
     if roles.cluster not in (None, roles.dose):
         sample = replace(sample, clusters=_declared_clusters(rows.table, str(roles.cluster)))
     elif roles.cluster:

@@ -11,13 +11,14 @@ from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.data.groups import can_be_groups, is_id, varies_within
 from doselab.models.data.preparation import Preparation
 from doselab.models.data.roles import Roles
-from doselab.models.data.sample import Covariate
+from doselab.models.data.sample import Covariate, Sample
 from doselab.models.data.validation.cells import Cells, listed
 from doselab.models.data.validation.codes import CodeReader
 from doselab.models.data.validation.dates import Calendar, read_dates
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode, encode_category, near_duplicates
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.numerals import NumberReader, is_numeric
+from doselab.models.data.validation.rows import RowReader
 from doselab.models.errors import InputError
 
 _IF_CATEGORY = " If the column is a category, declare it categorical."
@@ -96,20 +97,32 @@ class CovariateReader:
         self.groups: list[str] = []  # the integer columns taken for ids, that with most levels first
         self.notes: list[str] = []
 
-    def read(
-        self,
-        columns: Sequence[Cells],
-        dates: dict[str, Floats],
-        dose: Floats,
-        outcome: Floats,
-        weights: Floats,
-    ) -> None:
+    def read(self, rows: RowReader, dates: dict[str, Floats]) -> Sample:
+        """`dates` holds the days of each column of dates, for all of the table's rows."""
+        columns = [rows.table.cells(name) for name in self._roles.covariates]
         for cells in columns:
-            self._add(*self._read_one(cells, dates.get(cells.name)))
+            days = dates[cells.name][rows.table.kept] if cells.name in dates else None
+            self._add(*self._read_one(cells, days))
+        sample = self._sample(rows)
         if self._prepare.detect_ids:
-            self._find_groups(columns, dose, outcome)
+            self._find_groups(columns, sample)
         self._note_kinds()
-        self._treat_gaps(columns, weights)
+        self._treat_gaps(columns, rows.weights)
+        return sample if sample.codings == tuple(self.codings) else self._sample(rows)
+
+    def _sample(self, rows: RowReader) -> Sample:
+        matrix, columns = as_matrix(self.codings, self.values)
+        return Sample(
+            roles=replace(self._roles, categorical=tuple(each.name for each in self.codings if each.levels)),
+            dose=rows.dose,
+            outcome=rows.outcome,
+            covariates=matrix,
+            columns=columns,
+            weights=rows.weights / rows.weights.mean(),
+            clusters=np.arange(len(matrix)),
+            wild_rows=rows.wild_rows,
+            codings=tuple(self.codings),
+        )
 
     def _add(self, coding: Coding, values: Floats) -> None:
         if np.isnan(values).all():
@@ -134,31 +147,26 @@ class CovariateReader:
             values[codes == len(levels)] = np.nan
         return Coding(cells.name, levels, codes=missing), values
 
-    def _find_groups(self, columns: Sequence[Cells], dose: Floats, outcome: Floats) -> None:
-        known = ~np.isnan(dose if self._roles.outcome is None else dose + outcome)
-        dose, outcome = dose[known], outcome[known]
-        numbers = {
-            at: self.values[at] if known.all() else self.values[at][known]
-            for at, coding in enumerate(self.codings)
-            if coding.levels is None and not coding.calendar and coding.name not in self._roles.numeric
-        }
-        ids = {
-            at: values
-            for at, values in numbers.items()
-            if (
-                can_be_groups(values, dose)
-                if columns[at].name == self._roles.cluster
-                else is_id(values, dose, outcome)
-            )
-        }
-        for at in sorted(
-            ids, key=lambda at: (columns[at].name != self._roles.cluster, -len(np.unique(ids[at])))
-        ):
+    def _find_groups(self, columns: Sequence[Cells], sample: Sample) -> None:
+        places, known, cluster = [each.name for each in sample.columns], sample.observed, self._roles.cluster
+
+        def names_groups(name: str, values: Floats) -> bool:
+            if name == cluster:
+                return can_be_groups(values[known], sample.dose[known])
+            return is_id(sample, places.index(name))
+
+        ids = [
+            at
+            for at, (coding, values) in enumerate(zip(self.codings, self.values, strict=True))
+            if not (coding.levels or coding.calendar or coding.name in self._roles.numeric)
+            and names_groups(coding.name, values)
+        ]
+        for at in sorted(ids, key=lambda at: (columns[at].name != cluster, -len(np.unique(self.values[at])))):
             # A store's size explains as much as the store does, and stays an amount beside it.
-            categories = [
-                each[known] for each, coding in zip(self.values, self.codings, strict=True) if coding.levels
-            ]
-            if all(varies_within(np.nan_to_num(ids[at]), other) for other in categories):
+            categories = (
+                each for each, coding in zip(self.values, self.codings, strict=True) if coding.levels
+            )
+            if all(varies_within(np.nan_to_num(self.values[at]), other) for other in categories):
                 self.codings[at], self.values[at] = self._as_category(columns[at], self.codings[at].codes)
                 self.groups.append(columns[at].name)
 
