@@ -17,6 +17,7 @@ covariates:
   - Rural
   - RepubShare
 categorical: [Rural]
+prepare: {detect_clusters: false}
 estimators: [linear, gbm, nn]
 density: kde
 split: {train: 8000, validation: 3000}

@@ -24,7 +24,7 @@ from doselab.models.inference.pooling import pooled, with_wild_rows
 from doselab.models.inference.resampling import resampled_covariances
 from doselab.models.inference.support import Support, measure_support
 from doselab.models.missing.imputation import fill_population, impute
-from doselab.models.missing.observation import fit_density
+from doselab.models.missing.observation import Observation
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings, Split
@@ -39,7 +39,7 @@ class Result:
     fit: Fit
     curve: Curve
     analysis: "Analysis"
-    seconds: float  # with its intervals, and the density that its siblings share
+    seconds: float  # with its intervals, and the imputations and the density that its siblings share
 
 
 class Analysis:
@@ -67,21 +67,23 @@ class Analysis:
         if settings.trim:
             self._kept = trimmed(self._kept, settings.trim, self.density, settings.seed)
         count = 1 if data.roles.outcome is None else settings.prepare.imputations
+        started = perf_counter()
         self.imputations = impute(self._kept, child_seed(settings.seed, "imputation"), count)
         self._given_population = population
         self.rows, self.validation, self.test, self.population = self._parts(0)
         self.sample = self.rows.observed_rows()
-        self._density_seconds = 0.0
+        self._shared_seconds = perf_counter() - started
 
     @cached_property
     def problem(self) -> Problem:
         started = perf_counter()
         with stage("Fitting the density"):
-            density = fit_density(self.density, self.rows, child_seed(self.settings.seed, "density"))
-        self._density_seconds = perf_counter() - started
+            density = self.density.fit(self.sample, child_seed(self.settings.seed, "density"))
+        self._shared_seconds += perf_counter() - started
         return Problem(
             rows=self.rows,
             density=density,
+            observation=Observation.fit(self.rows, child_seed(self.settings.seed, "observation")),
             nodes=make_nodes(self.sample),
             seed=self.settings.seed,
             population=self.population,
@@ -137,7 +139,7 @@ class Analysis:
                 fit=(fit := with_wild_rows(pooled(fits[name]), self.sample, problem.nodes)),
                 curve=make_curve(problem, fit, self.support),
                 analysis=self,
-                seconds=self._density_seconds + seconds[name],
+                seconds=self._shared_seconds + seconds[name],
             )
             for name, estimator in estimators.items()
         ]
@@ -161,7 +163,7 @@ class Analysis:
     @cached_property
     def _overlap_density(self) -> FittedDensity:
         """Overlap is a fact about the data, so neither the run's density nor its clusters may decide it."""
-        sample, own = self.sample, self.problem.density.of_dose
+        sample, own = self.sample, self.problem.density
         if self._quick_overlap:
             return own
         units = assignment_units(sample)

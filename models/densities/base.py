@@ -34,15 +34,6 @@ class FittedDensity(ABC):
     def refit(self, sample: Sample) -> "FittedDensity":
         """A new fit to a fold or a resample, with the tuned settings held fixed."""
 
-    @property
-    def of_dose(self) -> "FittedDensity":
-        """The density itself, without any correction for rows that were not observed."""
-        return self
-
-    def observed_ratio(self, rows: Sample) -> Floats:
-        """(rows,): that correction, P(observed | xᵢ) / P(observed)."""
-        return np.ones(len(rows))
-
     def marginal(self, sample: Sample) -> Floats:
         """f(tᵢ), the density of each training row's dose with the covariates averaged out."""
         smooth = sample.dose[~sample.on_atom]

@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
+from doselab.models.arrays import Floats
 from doselab.models.designs.tables import TableDesign
 
 
@@ -12,10 +13,12 @@ def _frame(**columns: object) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _mean_expit(centre: np.ndarray, sd: float) -> np.ndarray:
+def _mean_expit(centre: Floats, sd: float) -> Floats:
     """The mean of expit(centre + sd * Z) over a standard normal Z, by Gauss-Hermite quadrature."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
-    return (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
+    return np.asarray(
+        (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
+    )
 
 
 def _blank(rng: Generator, column: pd.Series, chance: float | pd.Series) -> pd.Series:
@@ -40,8 +43,8 @@ class FertiliserYield(TableDesign):
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(soil=_blank(rng, table.soil, 0.25))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 5.84 + self.effect * 3 * (1 - np.exp(-t / 90))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(5.84 + self.effect * 3 * (1 - np.exp(-t / 90)))
 
 
 class SleepReactionTime(TableDesign):
@@ -63,8 +66,10 @@ class SleepReactionTime(TableDesign):
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(stress=_blank(rng, table.stress, 0.25))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 234.4 + 22 * np.exp(0.18) + 0.012 * (45**2 + 50**2 / 12) + self.effect * 7 * (t - 7.5) ** 2
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(
+            234.4 + 22 * np.exp(0.18) + 0.012 * (45**2 + 50**2 / 12) + self.effect * 7 * (t - 7.5) ** 2
+        )
 
 
 class TrainingEarnings(TableDesign):
@@ -86,8 +91,8 @@ class TrainingEarnings(TableDesign):
         chance = expit(-1.1 - 1.3 * np.log(table.dose / 75) - 0.03 * (table.age - 40))
         return table.assign(earlier=_blank(rng, table.earlier, chance))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 10.2 + 18 * np.exp(0.45**2 / 2) - 0.008 * 165 + self.effect * 7 * t / (t + 70)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(10.2 + 18 * np.exp(0.45**2 / 2) - 0.008 * 165 + self.effect * 7 * t / (t + 70))
 
 
 class SodiumBloodPressure(TableDesign):
@@ -108,8 +113,8 @@ class SodiumBloodPressure(TableDesign):
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(bmi=_blank(rng, table.bmi, expit(-1.25 - (table.outcome - 130) / 11)))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 126.075 + self.effect * 12 * expit(1.8 * (t - 3.8))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(126.075 + self.effect * 12 * expit(1.8 * (t - 3.8)))
 
 
 class TutoringScores(TableDesign):
@@ -133,8 +138,8 @@ class TutoringScores(TableDesign):
         chance = expit(-0.7 + table.meals - 0.045 * table.dose)
         return table.assign(parents=_blank(rng, table.parents, chance))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 56.05 + 5 * 0.27 - 2 * 0.338 + self.effect * 1.63 * np.sqrt(t)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(56.05 + 5 * 0.27 - 2 * 0.338 + self.effect * 1.63 * np.sqrt(t))
 
 
 class ExerciseClinicVisits(TableDesign):
@@ -164,8 +169,8 @@ class ExerciseClinicVisits(TableDesign):
             outcome=_blank(rng, table.outcome, 0.04),
         )
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 1.1 * np.exp(1.3 + 0.135 / 2 - self.effect * 0.6 * np.tanh(t / 4))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(1.1 * np.exp(1.3 + 0.135 / 2 - self.effect * 0.6 * np.tanh(t / 4)))
 
 
 class CoachingWeightLoss(TableDesign):
@@ -187,8 +192,8 @@ class CoachingWeightLoss(TableDesign):
         chance = expit(1.4 - 3 * table.drive - 0.07 * table.dose - 0.025 * (table.weight - 98))
         return table.assign(outcome=_blank(rng, table.outcome, chance))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 1.8 + self.effect * 4 * np.sin(t / 13)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(1.8 + self.effect * 4 * np.sin(t / 13))
 
 
 class DiscountRenewal(TableDesign):
@@ -212,9 +217,9 @@ class DiscountRenewal(TableDesign):
         chance = expit(-2 - 1.1 * np.log(table.tenure / 20) + 0.05 * table.dose)
         return table.assign(outcome=_blank(rng, table.outcome, chance))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
+    def curve(self, t: Floats) -> Floats:
         logit = -0.9 + self.effect * 1.8 * expit((t - 15) / 4)
-        return 0.65 * _mean_expit(logit, 1) + 0.35 * _mean_expit(logit + 0.5, 1)
+        return np.asarray(0.65 * _mean_expit(logit, 1) + 0.35 * _mean_expit(logit + 0.5, 1))
 
 
 class AlcoholLiverEnzyme(TableDesign):
@@ -236,8 +241,10 @@ class AlcoholLiverEnzyme(TableDesign):
         chance = expit(-1.9 + 0.9 * table.male + 0.7 * table.smoker + 0.16 * (table.bmi - 27))
         return table.assign(dose=_blank(rng, table.dose, chance))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 20 * np.exp(0.02) * 1.175 * 1.05 * (1 + self.effect * 0.4 * np.log1p((t / 12) ** 2))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(
+            20 * np.exp(0.02) * 1.175 * 1.05 * (1 + self.effect * 0.4 * np.log1p((t / 12) ** 2))
+        )
 
 
 class CommuteWellbeing(TableDesign):
@@ -260,8 +267,8 @@ class CommuteWellbeing(TableDesign):
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(schooling=table.schooling.mask(rng.random(len(table)) < 0.07, 99))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 61.65 + 0.015 * 154 - self.effect * 2.5 * np.logaddexp(0, (t - 28) / 10)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(61.65 + 0.015 * 154 - self.effect * 2.5 * np.logaddexp(0, (t - 28) / 10))
 
 
 class PregnancyGainBirthWeight(TableDesign):
@@ -282,8 +289,8 @@ class PregnancyGainBirthWeight(TableDesign):
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(outcome=table.outcome.mask(rng.random(len(table)) < 0.03, 9999))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 3233.7 + 110 * (1 - np.exp(-0.9)) + self.effect * 330 * np.tanh((t - 11) / 7)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(3233.7 + 110 * (1 - np.exp(-0.9)) + self.effect * 330 * np.tanh((t - 11) / 7))
 
 
 class HeadphonePriceSales(TableDesign):
@@ -304,5 +311,5 @@ class HeadphonePriceSales(TableDesign):
         outcome = rng.poisson(demand * (dose / 90) ** (-1.2 * self.effect))
         return _frame(dose=dose, outcome=outcome, rival=rival, footfall=footfall, holiday=holiday)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 20 * np.exp(0.045) * 1.06 * (t / 90) ** (-1.2 * self.effect)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(20 * np.exp(0.045) * 1.06 * (t / 90) ** (-1.2 * self.effect))

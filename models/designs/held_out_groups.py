@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
+from doselab.models.arrays import Floats
 from doselab.models.designs.tables import TableDesign
 
 
@@ -14,13 +15,15 @@ def _frame(**columns: object) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _mean_expit(centre: np.ndarray, sd: float) -> np.ndarray:
+def _mean_expit(centre: Floats, sd: float) -> Floats:
     """The mean of expit(centre + sd * Z) over a standard normal Z, by Gauss-Hermite quadrature."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
-    return (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
+    return np.asarray(
+        (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
+    )
 
 
-def _members(rng: Generator, rows: int, groups: int, spread: float) -> np.ndarray:
+def _members(rng: Generator, rows: int, groups: int, spread: float) -> Floats:
     """Each row's group. Sizes are unequal but unrelated to all else, so rows and groups share one truth."""
     share = rng.lognormal(0, spread, groups)
     return rng.choice(groups, rows, p=share / share.sum())
@@ -49,8 +52,8 @@ class MarketAdvertisingSpend(TableDesign):
             dose=dose, outcome=outcome, income=income, local_rent=local_rent, age=age, member=member
         )
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 56.2 + 13.5 * np.exp(0.08) + self.effect * 9 * np.log1p(t / 4)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(56.2 + 13.5 * np.exp(0.08) + self.effect * 9 * np.log1p(t / 4))
 
 
 class SchoolLessonTimePasses(TableDesign):
@@ -72,9 +75,9 @@ class SchoolLessonTimePasses(TableDesign):
         outcome = rng.binomial(1, expit(logit))
         return _frame(dose=dose, outcome=outcome, prior=prior, home=home, girl=girl, absences=absences)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
+    def curve(self, t: Floats) -> Floats:
         logit = 0.4 + self.effect * 0.9 * np.tanh((t - 215) / 50)
-        return 0.6 * _mean_expit(logit, 1) + 0.4 * _mean_expit(logit - 0.9, 1)
+        return np.asarray(0.6 * _mean_expit(logit, 1) + 0.4 * _mean_expit(logit - 0.9, 1))
 
 
 class StateWageFloorHours(TableDesign):
@@ -97,8 +100,8 @@ class StateWageFloorHours(TableDesign):
         )
         return _frame(dose=dose, outcome=outcome, prices=prices, age=age, student=student, sector=sector)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 35.5 - 9 / 1.5**3 - self.effect * 1.1 * np.logaddexp(0, t - 10.5)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(35.5 - 9 / 1.5**3 - self.effect * 1.1 * np.logaddexp(0, t - 10.5))
 
 
 class TabletDosePainRelief(TableDesign):
@@ -116,8 +119,8 @@ class TabletDosePainRelief(TableDesign):
         outcome = base + self.effect * (24 - 6 * chronic) * dose**2 / (dose**2 + 50**2) + rng.normal(0, 6, n)
         return _frame(dose=dose, outcome=outcome, pain=pain, weight=weight, age=age, chronic=chronic)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 31.25 - 40 * 20 / 56 + self.effect * 21.9 * t**2 / (t**2 + 50**2)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(31.25 - 40 * 20 / 56 + self.effect * 21.9 * t**2 / (t**2 + 50**2))
 
 
 class StoreShelfSpaceSales(TableDesign):
@@ -141,8 +144,8 @@ class StoreShelfSpaceSales(TableDesign):
         outcome = rng.poisson(demand * (dose / 60) ** (0.45 * self.effect))
         return _frame(dose=dose, outcome=outcome, store=store, price=price, promoted=promoted, rating=rating)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 14 * np.exp(0.045 + 0.45) / 1.05**9 * 1.1 * (t / 60) ** (0.45 * self.effect)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(14 * np.exp(0.045 + 0.45) / 1.05**9 * 1.1 * (t / 60) ** (0.45 * self.effect))
 
 
 class PostcodeInsulationEnergy(TableDesign):
@@ -163,8 +166,8 @@ class PostcodeInsulationEnergy(TableDesign):
         outcome = base + self.effect * 0.08 * area * np.exp(-dose / 110) + rng.normal(0, 1.8, n)
         return _frame(dose=dose, outcome=outcome, postcode=postcode, area=area, people=people, built=built)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 15.99 + self.effect * 8.32 * np.exp(-t / 110)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(15.99 + self.effect * 8.32 * np.exp(-t / 110))
 
 
 class OzoneLungFunction(TableDesign):
@@ -184,8 +187,8 @@ class OzoneLungFunction(TableDesign):
         outcome = base - self.effect * 40 * (1 + asthma) * expit((dose - 52) / 11) + rng.normal(0, 25, n)
         return _frame(dose=dose, outcome=outcome, date=date, age=age, height=height, asthma=asthma)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 474 - self.effect * 46 * expit((t - 52) / 11)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(474 - self.effect * 46 * expit((t - 52) / 11))
 
 
 class CampaignBudgetOrders(TableDesign):
@@ -195,10 +198,11 @@ class CampaignBudgetOrders(TableDesign):
     effect: float = 1.0
 
     @staticmethod
-    def _season(day: np.ndarray) -> np.ndarray:
+    def _season(day: Floats) -> Floats:
         # Growth that levels off, and a peak before each Christmas.
-        return 0.3 * np.tanh((day - 400) / 350) + 0.55 * np.exp(
-            2.5 * (np.cos(2 * np.pi * (day - 340) / 365) - 1)
+        return np.asarray(
+            0.3 * np.tanh((day - 400) / 350)
+            + 0.55 * np.exp(2.5 * (np.cos(2 * np.pi * (day - 340) / 365) - 1))
         )
 
     def table(self, rng: Generator) -> pd.DataFrame:
@@ -213,8 +217,10 @@ class CampaignBudgetOrders(TableDesign):
         outcome = rng.poisson(demand * (1 + self.effect * dose / (dose + 250)) * rng.gamma(25, 1 / 25, n))
         return _frame(dose=dose, outcome=outcome, date=date, channel=channel, quality=quality, items=items)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 13.8 * np.exp(self._season(np.arange(1095))).mean() * (1 + self.effect * t / (t + 250))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(
+            13.8 * np.exp(self._season(np.arange(1095))).mean() * (1 + self.effect * t / (t + 250))
+        )
 
 
 class PensionContributionSavings(TableDesign):
@@ -233,8 +239,8 @@ class PensionContributionSavings(TableDesign):
         outcome = base + self.effect * 14 * (1 - np.exp(-dose / 7)) + rng.normal(0, 3.5 * np.exp(0.2 * z))
         return _frame(dose=dose, outcome=outcome, employer=employer, pay=pay, age=age, married=married)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 15.575 + 11.4 * np.exp(0.08) + self.effect * 14 * (1 - np.exp(-t / 7))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(15.575 + 11.4 * np.exp(0.08) + self.effect * 14 * (1 - np.exp(-t / 7)))
 
 
 class OrchardSprayDamage(TableDesign):
@@ -255,8 +261,8 @@ class OrchardSprayDamage(TableDesign):
             dose=dose, outcome=outcome, organic=organic, humidity=humidity, pests=pests, tree_age=tree_age
         )
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 34.5 - self.effect * 9 * np.tanh(t / 4)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(34.5 - self.effect * 9 * np.tanh(t / 4))
 
 
 class SurveyScreenTimeMood(TableDesign):
@@ -279,8 +285,8 @@ class SurveyScreenTimeMood(TableDesign):
         outcome = base - self.effect * (3 + 2 * city) * np.log1p((dose / 3) ** 2) + rng.normal(0, 6, n)
         return _frame(dose=dose, outcome=outcome, age=age, friends=friends, working=working, city=city, w=w)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 65.95 - self.effect * 3.8 * np.log1p((t / 3) ** 2)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(65.95 - self.effect * 3.8 * np.log1p((t / 3) ** 2))
 
 
 class DairyFeedMilk(TableDesign):
@@ -303,8 +309,10 @@ class DairyFeedMilk(TableDesign):
         wild = np.arange(len(table)) == rng.integers(len(table))
         return table.assign(outcome=table.outcome.mask(wild, 100 * table.outcome))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 16.3 + 14 * 200 / 290 * (np.exp(-0.05) - np.exp(-1.5)) + self.effect * 12 * np.tanh(t / 8)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(
+            16.3 + 14 * 200 / 290 * (np.exp(-0.05) - np.exp(-1.5)) + self.effect * 12 * np.tanh(t / 8)
+        )
 
 
 class KilnTemperatureStrength(TableDesign):
@@ -330,8 +338,8 @@ class KilnTemperatureStrength(TableDesign):
         wild = np.arange(len(table)) == rng.integers(len(table))
         return table.assign(dose=table.dose.mask(wild, 10 * table.dose))
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 27.27 + self.effect * 7 * np.exp(-(((t - 1025) / 65) ** 2))
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(27.27 + self.effect * 7 * np.exp(-(((t - 1025) / 65) ** 2)))
 
 
 class ChlorineColonyCounts(TableDesign):
@@ -349,5 +357,5 @@ class ChlorineColonyCounts(TableDesign):
         outcome = rng.poisson(load * np.exp(-self.effect * 2 * dose**1.4) * rng.gamma(3, 1 / 3, n))
         return _frame(dose=dose, outcome=outcome, turbidity=turbidity, warmth=warmth, well=well, ph=ph)
 
-    def curve(self, t: np.ndarray) -> np.ndarray:
-        return 6 * 0.86 * np.exp((0.45**2 + 0.24**2) / 2 - self.effect * 2 * t**1.4)
+    def curve(self, t: Floats) -> Floats:
+        return np.asarray(6 * 0.86 * np.exp((0.45**2 + 0.24**2) / 2 - self.effect * 2 * t**1.4))

@@ -171,7 +171,7 @@ class Dated(Ordinary):
         time = (
             np.sqrt(day / 365)
             + np.exp(np.cos(2 * np.pi * (day - 200) / 365)) / 2
-            - 0.5 * (date.dt.weekday > 4)
+            - 0.5 * (date.dt.day_of_week > 4)
             - 1.7
         )
         written = date.dt.strftime(self.spelling) if self.spelling else date

@@ -16,7 +16,7 @@ MAX_ROWS = 5_000
 def check_density(held_out: list[tuple[Problem, Sample]], sample: Sample) -> tuple[float, pd.DataFrame]:
     """The mean log-likelihood, and the share of the doses below each decile that the density predicted."""
     scores = [
-        np.average(log_likelihood(p.density.of_dose, rows, sample.dose_sd), weights=rows.weights)
+        np.average(log_likelihood(p.density, rows, sample.dose_sd), weights=rows.weights)
         for p, rows in held_out
     ]
     grid, levels, below = _integration_grid(sample), np.linspace(0, 1, BINS + 1)[1:-1], []
@@ -24,7 +24,7 @@ def check_density(held_out: list[tuple[Problem, Sample]], sample: Sample) -> tup
     edges = np.concatenate([given[:1], (given[1:] + given[:-1]) / 2, given[-1:]])
     for problem, rows in held_out:
         rows = rows.at_most(MAX_ROWS // len(held_out), problem.seed)
-        start, end = _probability_below(problem.density.of_dose, rows, grid, edges)
+        start, end = _probability_below(problem.density, rows, grid, edges)
         # A row is spread evenly over its dose's probability, in place of a random draw from it.
         reached = np.clip((levels[:, None] - start) / np.maximum(end - start, 1e-12), 0, 1)
         below.append(reached @ rows.weights / len(rows))

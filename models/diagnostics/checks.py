@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.arrays import Floats, capped, effective_size
+from doselab.models.arrays import Floats, effective_size
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.diagnostics.calibration import check_density
 from doselab.models.diagnostics.confounding import confounding_table
@@ -98,7 +98,7 @@ def _density_checks(analysis: Analysis) -> Measurements:
 @weak_cache
 def _gps_weight_checks(analysis: Analysis) -> Measurements:
     problem = analysis.problem
-    return _weight_checks(analysis, capped(problem.density.marginal(problem.sample) / problem.gps))
+    return _weight_checks(analysis, problem.stabilised_weights(problem.gps))
 
 
 def _weight_checks(analysis: Analysis, multipliers: Floats) -> Measurements:

@@ -20,13 +20,13 @@ from doselab.models.densities.auto import Auto
 from doselab.models.diagnostics.digest import canonical_columns
 from doselab.models.diagnostics.held_out import FOLDS, partition
 from doselab.models.missing.imputation import imputed_once
-from doselab.models.missing.observation import fit_density
+from doselab.models.missing.observation import Observation
 from doselab.models.runtime.caching import weak_cache
 from doselab.models.runtime.progress import stage
 
 # Runs are ranked only against runs with the same version. Raise it with any change to a score, which
 # includes changes to the folds, to the candidate densities and to the outcome model.
-VERSION = "1"
+VERSION = "2"
 CANDIDATES = ("normal", "tobit", "lognormal", "gamma")
 DOSES = 25
 MIN_CELL_ROWS = 5
@@ -70,7 +70,7 @@ def scorer_for(data: Sample) -> Scorer:
     doses, nodes = scored_doses(sample), make_nodes(sample)
     references, residuals, gps = [], np.zeros(len(sample)), np.ones(len(sample))
     with stage("Fitting the scorer", len(parts.folds)) as advance:
-        density = fit_density(Auto(candidates=CANDIDATES), rows, child_seed(parts.seed, "density"))
+        density = Auto(candidates=CANDIDATES).fit(sample, child_seed(parts.seed, "density"))
         for fold in parts.folds:
             train, held = rows.take(folds != fold), folds[rows.observed] == fold
             outcome = fit_outcome(train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes)
@@ -78,8 +78,9 @@ def scorer_for(data: Sample) -> Scorer:
             references.append(train.weights @ outcome.matrix(doses, train) / len(train))
             if len(test := sample.take(held)):
                 residuals[held] = test.outcome - outcome.predict(test)
-                gps[held] = density.refit(train).at(test)
+                gps[held] = density.refit(train.observed_rows()).at(test)
             advance(1)
+    gps /= Observation.fit(rows, child_seed(parts.seed, "observation")).weights(sample)
     corrections = _corrections(sample, doses, residuals, gps, blocks, parts.blocks)
     return Scorer(doses, np.array(references), corrections)
 

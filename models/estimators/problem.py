@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from doselab.models.arrays import Floats, Ints, child_seed
+from doselab.models.arrays import Floats, Ints, capped, child_seed
 from doselab.models.data.folds import assign_folds
 from doselab.models.data.sample import Sample
 from doselab.models.densities.base import FittedDensity
+from doselab.models.missing.observation import Observation
 
 GPS_MATRIX_ROWS = 20_000
 
@@ -18,6 +19,7 @@ class Problem:
 
     rows: Sample  # with any that lack a dose or an outcome
     density: FittedDensity
+    observation: Observation
     nodes: Floats  # the doses to estimate at: the grid, then the atoms
     seed: int
     population: Sample | None = None  # whose curve it is, when not that of `rows`
@@ -25,7 +27,8 @@ class Problem:
 
     def on(self, rows: Sample, seed: int) -> Self:
         """The same problem for a fold, a resample or an imputation, with the density refitted."""
-        return replace(self, rows=rows, density=self.density.refit(rows), seed=seed)
+        density, observation = self.density.refit(rows.observed_rows()), self.observation.refit(rows)
+        return replace(self, rows=rows, density=density, observation=observation, seed=seed)
 
     @cached_property
     def sample(self) -> Sample:
@@ -44,6 +47,15 @@ class Problem:
     def gps(self) -> Floats:
         """r(tᵢ, xᵢ) for the sample's rows."""
         return self.density.at(self.sample)
+
+    @cached_property
+    def observation_weights(self) -> Floats:
+        """What makes the sample's rows stand for those without a dose or an outcome too."""
+        return self.observation.weights(self.sample)
+
+    def stabilised_weights(self, gps: Floats) -> Floats:
+        """f(tᵢ) / r(tᵢ, xᵢ) times `observation_weights`, capped."""
+        return capped(self.density.marginal(self.sample) / gps * self.observation_weights)
 
     @cached_property
     def averaged_rows(self) -> Sample:

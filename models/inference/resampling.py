@@ -13,6 +13,7 @@ from doselab.models.arrays import Floats, child_seed
 from doselab.models.data.folds import resample
 from doselab.models.estimators.base import Estimator, Fit
 from doselab.models.estimators.problem import Problem
+from doselab.models.missing.observation import Observation
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 
@@ -83,4 +84,5 @@ def _resampled(problem: Problem, refits: Refits, number: int) -> Problem:
     seed = child_seed(problem.seed, "resample", number)
     if any(estimator.adjusts_by != "nothing" for estimator, _ in refits.values()):
         return problem.on(resample(problem.rows, seed), seed)
-    return replace(problem, rows=resample(problem.rows.without_covariates(), seed), seed=seed)
+    rows = resample(problem.rows.without_covariates(), seed)
+    return replace(problem, rows=rows, observation=Observation(), seed=seed)

@@ -10,6 +10,7 @@ import pytest
 
 import doselab
 from doselab.cli import main
+from doselab.models.designs import make_design
 from doselab.pipelines.fit import runs as fit_runs
 from doselab.tracking.runs.pending import pending_folders
 from doselab.tracking.runs.queries import find_fits, load_curve
@@ -203,7 +204,22 @@ def test_out_never_overwrites_the_data(table):
 
 def test_dropped_and_trimmed_rows_are_counted_in_the_output_and_the_run(table, capsys):
     table.assign(**{OUTCOME: table[OUTCOME].where(table.index >= 3)}).to_csv("t.csv", index=False)
-    assert main([*QUICK, "unadjusted", "--no-intervals", "--trim-dose", "10,90", "--atoms", "none"]) == 0
+    assert (
+        main(
+            [
+                *QUICK,
+                "unadjusted",
+                "--no-intervals",
+                "--trim-dose",
+                "10,90",
+                "--atoms",
+                "none",
+                "--prepare",
+                "missing_outcomes=drop",
+            ]
+        )
+        == 0
+    )
     [fit] = find_fits()
     assert (fit.params["data.rows"], fit.params["data.dropped_rows"]) == ("197", "3")
     out, trimmed = capsys.readouterr().out, 197 - int(fit.params["resolved.rows"])
@@ -261,3 +277,31 @@ def test_help_imports_nothing_heavy_and_ignores_the_users_packages(tmp_path):
     assert "--covariates" in done.stdout
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "mlflow", "rich"}
+
+
+def test_automatic_choices_are_recorded_repeated_by_the_config_and_overridden(store, capsys):
+    table = make_design("store_ids", {"rows": 300, "groups": 20}).table(np.random.default_rng(0))
+    table.assign(a=table.a.mask(table.index < 2, 9999)).to_csv("t.csv", index=False)
+    fit = [
+        "fit",
+        "t.csv",
+        "--dose",
+        "dose",
+        "--outcome",
+        "outcome",
+        "--covariates",
+        "a,store",
+        "--estimator",
+        "linear",
+        "--no-intervals",
+    ]
+    assert main([*fit, "--out", "first"]) == 0
+    [run] = runs()
+    assert (run.data.params["data.cluster"], run.data.params["resolved.imputations"]) == ("store", "1")
+    assert run.data.params["fit.prepare.detect_codes"] == "true"
+    assert "'a' is 9999 in 2 rows" in run.data.tags["doselab.data_notes"]
+    assert main(["fit", "--config", str(artifact(run.info.run_id, "config.yaml")), "--out", "again"]) == 0
+    assert Path("again/curve.csv").read_text() == Path("first/curve.csv").read_text()
+    capsys.readouterr()
+    assert main([*fit, "--prepare", "detect_codes=false", "--numeric", "store"]) == 0
+    assert "Note:" not in capsys.readouterr().err

@@ -17,6 +17,7 @@ BLOCK_LOSSES = {
         *(-0.0278395, 0.0329462, -0.0383238, 0.0732436, 0.0013843),
     ],
 }
+BLOCK_LOSSES["2"] = BLOCK_LOSSES["1"]  # it differs only with gaps, groups, a heaped dose or a log link
 # Another BLAS kernel moves a loss by 1e-14, and a 2% change to a constant of the ridge by 1e-5 or more.
 TOLERANCE = 1e-6
 

@@ -30,7 +30,7 @@ def log_data(draft: Draft, data: Sample, name: str, source: str) -> None:
     given = {role: columns for role, columns in asdict(roles).items() if columns}
     draft.log(params={"data": {"name": name, "digest": digest} | counts | given})
     types = dict.fromkeys(roles.columns("numbers", "either"), "double")
-    types |= dict.fromkeys(roles.columns("labels"), "string")
+    types |= {name: "string" for name in roles.columns("labels") if name != roles.dose}
     schema = [{"name": column, "type": kind, "required": True} for column, kind in types.items()]
     draft.dataset = {
         "name": redact(name)[:500],
@@ -53,6 +53,7 @@ def log_settings(draft: Draft, settings: Mapping[str, Any]) -> None:
 def log_result(draft: Draft, result: Result) -> None:
     density, sample = result.analysis.problem.density, result.analysis.sample
     resolved = {"density": density.name, "atoms": sample.atoms, "rows": len(sample)}
+    resolved["imputations"] = len(result.analysis.imputations) if result.analysis.data.has_gaps else 0
     tuned = _tuned(result.name, result.fit.tuned) | _tuned("density", density.tuned)
     columns = result.curve.curve()
     draft.log(

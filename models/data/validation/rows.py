@@ -10,6 +10,7 @@ from doselab.models.data.validation.cells import Cells, counted
 from doselab.models.data.validation.checks import check_rows, refuse_total
 from doselab.models.data.validation.codes import CodeReader
 from doselab.models.data.validation.columns import TableColumns
+from doselab.models.data.validation.limits import MIN_CLUSTERS
 from doselab.models.data.validation.outliers import wild
 
 NEGLIGIBLE_RATIO = 1e-3  # of a weight to that of the rows that count
@@ -126,7 +127,8 @@ def read_weights(table: TableColumns, name: str | None, numbers: CodeReader) -> 
 
 def negligible(weights: Floats) -> Mask:
     """Rows that could change no answer, though they would count as rows in folds, grids and tests."""
-    if not weights.any() or np.ptp(weights) == 0:
+    # Where a few rows hold all the weight, they are the fault, and are refused by name.
+    if not weights.any() or np.ptp(weights) == 0 or effective_size(weights / weights.max()) < MIN_CLUSTERS:
         return np.asarray(weights == 0)
     weights = weights / weights.max()
     typical, size = weights @ weights / weights.sum(), effective_size(weights)

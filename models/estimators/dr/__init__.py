@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from doselab.models.arrays import Floats, capped, child_seed
+from doselab.models.arrays import Floats, child_seed
 from doselab.models.data.folds import splits
 from doselab.models.estimators.base import Estimator, Fit
 from doselab.models.estimators.dr.allowances import with_allowances
@@ -50,8 +50,8 @@ class DoublyRobust(Estimator):
 
 def _cross_fitted_weights(problem: Problem) -> Floats:
     """Stabilised weights, each from a density fitted without its row's fold."""
-    sample, weights = problem.sample, problem.density.marginal(problem.sample)
+    sample, gps = problem.sample, np.empty(len(problem.sample))
     for train, test in splits(problem.folds()):
         density = problem.density.refit(sample.take(train).at_most(DENSITY_ROWS, problem.seed))
-        weights[test] /= density.at(sample.take(test))
-    return capped(weights)
+        gps[test] = density.at(sample.take(test))
+    return problem.stabilised_weights(gps)

@@ -60,7 +60,10 @@ class GpsFeatures:
                 f"Only {kept.sum()} rows have a GPS inside gps_range {model.gps_range}. Remove it."
             )
         self._floors = _floors(problem, floored_share) if floored_share else None
-        raw, weights = self._raw(sample.dose[kept], problem.gps[kept]), sample.weights[kept]
+        raw, weights = (
+            self._raw(sample.dose[kept], problem.gps[kept]),
+            (sample.weights * problem.observation_weights)[kept],
+        )
         self._centre, self._scale = centre_and_scale(raw, weights)
         self._level, self._spread = centre_and_scale(sample.outcome[kept], weights)
         outcome = (sample.outcome[kept] - self._level) / self._spread
@@ -73,7 +76,8 @@ class GpsFeatures:
         gps = self.problem.density.at(sample)
         kept = self._in_range(gps)
         outcome = (sample.outcome[kept] - self._level) / self._spread
-        return FeatureTable(self._features(sample.dose[kept], gps[kept]), outcome, sample.weights[kept], kept)
+        weights = sample.weights * self.problem.observation.weights(sample)
+        return FeatureTable(self._features(sample.dose[kept], gps[kept]), outcome, weights[kept], kept)
 
     def predict(self, surface: Surface, sample: Sample) -> Floats:
         return self.in_outcome_units(surface(self._features(sample.dose, self.problem.density.at(sample))))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from doselab.models.arrays import Floats, capped
+from doselab.models.arrays import Floats
 from doselab.models.estimators.problem import Problem
 from doselab.models.estimators.weighting.dose_regression import DoseRegression
 
@@ -16,6 +16,6 @@ class Ipw(DoseRegression):
         if self.weighting == "entropy":
             from doselab.models.estimators.weighting.entropy_balancing import entropy_weights
 
-            base = 1 / problem.density.observed_ratio(problem.sample)
+            base = problem.observation_weights
             return base * entropy_weights(problem.sample.take(slice(None), base))
-        return capped(problem.density.marginal(problem.sample) / problem.gps)
+        return problem.stabilised_weights(problem.gps)

@@ -1,16 +1,19 @@
 import pickle
 from itertools import pairwise
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from doselab.models.designs import DESIGNS, make_design
+from doselab.models.designs.mechanism import Mechanism
 from doselab.models.errors import InputError
 
+MECHANISMS = [name for name, path in DESIGNS.items() if issubclass(resolve_name(path), Mechanism)]
 VARIANTS = [("colangelo_lee", {"poor_overlap": True}), ("turkel_linear", {"sparsity": 0.05})]
 every_design = pytest.mark.parametrize(
-    ("name", "parameters"), [*((name, {}) for name in DESIGNS if name != "rehearsal"), *VARIANTS], ids=str
+    ("name", "parameters"), [*((name, {}) for name in MECHANISMS), *VARIANTS], ids=str
 )
 
 

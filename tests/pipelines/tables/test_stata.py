@@ -30,15 +30,15 @@ def test_codes_that_share_a_label_stay_apart(labelled, load):
 
 def test_a_code_labelled_as_unanswered_is_missing(labelled, load):
     path = labelled("dose", [0, 5, 10, 20, 99], {0: "none", 99: "Don't know"})
-    assert set(load(path).dose) == {0, 5, 10, 20} and load(path).dropped_rows == 8
+    assert set(load(path).observed_rows().dose) == {0, 5, 10, 20} and np.isnan(load(path).dose).sum() == 8
     sample = load(labelled("größe", [30, 40, 50, -1, 90], {-1: "refused", 90: "90 or more"}))
-    assert sample.covariates[:5, [0, 2]].tolist() == [[30, 0], [40, 0], [50, 0], [40, 1], [90, 0]]
+    np.testing.assert_array_equal(sample.covariates[:5, 0], [30, 40, 50, np.nan, 90])
 
 
 def test_extended_missing_values_are_missing(labelled, load):
     path = labelled("dose", [1, 2, 3, 2, 12345], {1: "little"})
     path.write_bytes(path.read_bytes().replace(np.int16(12345).tobytes(), np.int16(32743).tobytes()))  # .b
-    assert set(load(path).dose) == {1, 2, 3} and load(path).dropped_rows == 8
+    assert set(load(path).observed_rows().dose) == {1, 2, 3} and np.isnan(load(path).dose).sum() == 8
 
 
 @pytest.mark.parametrize(

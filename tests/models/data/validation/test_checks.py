@@ -21,9 +21,13 @@ RANDOM = np.random.default_rng
         ({"w": [1, -2] + [1] * 58}, {"weights": "w"}, "'w' holds -2 in row 1"),
         ({"w": [np.nan] + [1] * 59}, {"weights": "w"}, "A weight cannot be missing"),
         ({"w": [1e6] + [1] * 59}, {"weights": "w"}, "leave too few rows"),
+        ({"w": [9999] + [1, 2] * 29 + [1]}, {"weights": "w"}, "or a code for missing"),
         ({"w": 0}, {"weights": "w"}, "Too few rows"),
         ({"x": [f"P{n}" for n in range(60)]}, {}, "like an id"),
-        ({"x": pd.date_range("2020", periods=60)}, {}, "turn it into a number"),
+        ({"x": ["01/02/2020", "03/04/2020"] * 30}, {}, "--prepare date_order=dmy"),
+        ({}, {"numeric": ["x"], "categorical": ["x"]}, "both categorical and numeric"),
+        ({}, {"numeric": ["y"]}, "declared numeric but is no covariate"),
+        ({}, {"prepare": {"missing_codes": {"xx": [9]}}}, "Unknown column 'xx'"),
         ({"x": np.nan}, {}, "has no values"),
         ({"x": [[1], [2]] * 30}, {"categorical": ["x"]}, "a single number or label"),
         ({"x": lambda rows: rows.y}, {}, "a copy of the outcome"),
@@ -74,12 +78,6 @@ def test_a_dose_set_by_group_is_noted_until_the_cluster_is_declared(frame, read)
     frame = frame.assign(market=market, t=frame.t.to_numpy()[market], x=frame.x.to_numpy()[market])
     assert "declare the group as the cluster" in read(frame).notes[0]
     assert read(frame, cluster="market").notes == ()
-
-
-def test_a_likely_missing_code_is_noted(frame, read):
-    frame.loc[4, "x"] = 9999
-    assert "'x' is 9999 in 1 row" in read(frame).notes[0]
-    assert read(frame.assign(x=np.linspace(0, 9999, 60))).notes == ()
 
 
 def test_the_limits_leave_room_for_a_million_rows():

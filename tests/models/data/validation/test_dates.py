@@ -134,8 +134,8 @@ def test_spellings_may_be_mixed():
 @pytest.mark.parametrize(
     ("values", "row", "advice"),
     [
-        (["01/01/2021", "01/02/2021"], 1, "give --date-order dmy or --date-order mdy, or write the dates as"),
-        (["2021-01-31", "01/02/2021"], 1, "--date-order"),
+        (["01/01/2021", "01/02/2021"], 1, "give --prepare date_order=dmy .or mdy., or write the dates as"),
+        (["2021-01-31", "01/02/2021"], 1, "date_order"),
         (["30/01/2021", "31/02/2021", "13/02/2021"], 1, "not a date"),
         (["2021-01-31", "2021-02-01", "soon"], 2, "not a date"),
         (["2021-01-31", "2021-02-01", "2021"], 2, "not a date"),
@@ -183,4 +183,4 @@ def test_a_calendar_applies_to_other_rows():
     assert columns[[0, 2], 0].tolist() == [900, 907.5]
     assert np.isnan(columns[1]).all()
     assert columns[0, 1:].tolist() == columns[2, 1:].tolist()
-    assert Calendar.of(np.array([3.0, 3.0, np.nan])).columns(np.zeros(4)).shape == (4, 0)
+    assert Calendar.of(np.array([3.0, 3.0, np.nan])).columns(np.zeros(4)).shape == (4, 1)

@@ -26,6 +26,8 @@ TABLES = {
     "more covariates than rows": lambda rows: rows.join(pd.DataFrame(NOISE)),
     "odd names": lambda rows: rows.join(pd.DataFrame(NOISE[:, :4], columns=NAMES)),
     "three doses": lambda rows: rows.assign(t=np.digitize(rows.t, [-0.5, 0.5])),
+    "gaps everywhere": lambda rows: rows.assign(z=NOISE[:, 0]).mask(NOISE[:, 1:5] > 1.3),
+    "dates": lambda rows: rows.assign(day=pd.date_range("2020", periods=ROWS, freq="11D")),
     "fewest rows": lambda rows: rows[:20],
 }
 
@@ -39,5 +41,5 @@ def test_the_curve_rises_as_the_truth_does(table, estimator):
     model = DoseResponse(estimator=estimator, intervals=False, jobs=1)
     curve = model.fit(frame, dose="t", outcome="y", covariates=list(frame)[2:]).curve()
     assert np.isfinite(curve.estimate).all()
-    low, high = model.curve(np.quantile(frame.t, [0.1, 0.9])).estimate
+    low, high = model.curve(np.nanquantile(frame.t, [0.1, 0.9])).estimate
     assert high > low
