@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
-from doselab.models.arrays import Floats
+from doselab.models.arrays import Floats, Ints
 from doselab.models.designs.tables import TableDesign
 
 
@@ -23,7 +23,7 @@ def _mean_expit(centre: Floats, sd: float) -> Floats:
     )
 
 
-def _members(rng: Generator, rows: int, groups: int, spread: float) -> Floats:
+def _members(rng: Generator, rows: int, groups: int, spread: float) -> Ints:
     """Each row's group. Sizes are unequal but unrelated to all else, so rows and groups share one truth."""
     share = rng.lognormal(0, spread, groups)
     return rng.choice(groups, rows, p=share / share.sum())
@@ -198,7 +198,7 @@ class CampaignBudgetOrders(TableDesign):
     effect: float = 1.0
 
     @staticmethod
-    def _season(day: Floats) -> Floats:
+    def _season(day: Ints) -> Floats:
         # Growth that levels off, and a peak before each Christmas.
         return np.asarray(
             0.3 * np.tanh((day - 400) / 350)

@@ -1,4 +1,4 @@
-"""Multiple imputation of covariates, compatible with the models of dose and outcome (Bartlett et al. 2015).
+"""Multiple imputation of covariates, compatible with the models of dose and outcome.
 
 Each sweep refits the models on a resample, and draws every gap anew from
 
@@ -41,17 +41,16 @@ def impute(sample: Sample, seed: int, count: int | None = None) -> list[Floats]:
     count = count or (1 if share < NEGLIGIBLE_SHARE else int(np.clip(round(20 * share), 3, 10)))
     # What the first fill got wrong shrinks by about the missing share with each sweep.
     sweeps, blocks = count + (ceil(5 * share) if share >= NEGLIGIBLE_SHARE else 0), _blocks(gaps)
+    drawn = sum(len(rows) for rows, _ in blocks)
+    candidates = int(np.clip(CANDIDATES_A_SWEEP / drawn, LEAST_CANDIDATES, CANDIDATES))
     current, fills = _first_fill(sample, blocks, rng), []
     with stage("Imputing covariates", sweeps) as advance:
         for sweep in range(sweeps):
             own_seed = child_seed(seed, sweep)
             fitting = current.at_most(FITTING_ROWS, own_seed)
-            likelihood = RowLikelihood(fitting, resample(fitting, own_seed), own_seed)
-            candidates = int(
-                np.clip(
-                    CANDIDATES_A_SWEEP / sum(len(rows) for rows, _ in blocks), LEAST_CANDIDATES, CANDIDATES
-                )
-            )
+            # A cluster with a level of its own must stay in the resample, or its rows would have no model.
+            resampled = resample(replace(fitting, clusters=fitting.fold_units), own_seed)
+            likelihood = RowLikelihood(fitting, resampled, own_seed)
             for block in blocks:
                 current = _redrawn(current, block, likelihood, candidates, rng)
             fills.append(current.covariates[gaps])

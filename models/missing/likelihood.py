@@ -11,6 +11,7 @@ from doselab.models.densities.auto import Auto, log_likelihood
 from doselab.models.densities.base import FittedDensity
 from doselab.models.learners.outcome import OutcomeModel, fit_outcome
 
+LEAST_SMOOTH_ROWS = 20
 FAMILIES = Auto(candidates=("normal", "tobit", "lognormal", "gamma", "boosted"))
 
 
@@ -48,6 +49,8 @@ class RowLikelihood:
             means = self._mean.predict(rows)
             self._least_mean = 0.01 * means.mean() if rows.outcome.min() >= 0 else None
             around = with_atoms(self._around(rows, means), "auto")
+            if np.count_nonzero(~around.on_atom) < LEAST_SMOOTH_ROWS:
+                around = replace(around, atoms=())
             self._noise, self._outcome_atoms = FAMILIES.fit(around, seed), around.atoms
             self._outcome_sd = around.dose_sd
 

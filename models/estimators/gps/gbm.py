@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from doselab.models.arrays import Floats, child_seed, effective_size, weighted_quantile
+from doselab.models.arrays import Floats, child_seed
 from doselab.models.estimators.base import Fit
 from doselab.models.estimators.gps.binning import (
     DEFAULT_FOLDS,
@@ -19,7 +19,8 @@ from doselab.models.estimators.gps.binning import (
     to_bins,
     validation_bins,
 )
-from doselab.models.estimators.gps.model import GpsFeatures, GpsModel, Surface, share_read_below
+from doselab.models.estimators.gps.extremes import LEAF_ROWS, end_lines, floored_share
+from doselab.models.estimators.gps.model import GpsFeatures, GpsModel, Surface
 from doselab.models.estimators.problem import Problem
 from doselab.models.runtime.tuning import Search, search
 
@@ -29,12 +30,7 @@ if TYPE_CHECKING:
 
 SPLITS, RATES = (1, 7), (0.05, 0.3)
 FIRST_TRIAL = {"splits": 3, "learning_rate": 0.1}
-LEAF_ROWS = 10  # the least weight of a leaf, in average rows
 WORTHWHILE_GAIN = 1e-4  # of the held-out error; smaller gains do not put off the early stop
-LEAST_FLOORED, FLOORED_PER_ODDS = 0.7, 1.5  # rows at the GPS's floor, in units of √rows
-MOST_FLOORED = 0.2  # of all rows
-CLEAR_SLOPE = 3.0
-END_ROWS, MOST_AT_END = 2 * LEAF_ROWS, 0.05  # under each end's line: a count, and a share of all rows
 
 # One thread: a tree this small takes less time than waking a second, and sums keep one order.
 _LIGHTGBM = {
@@ -64,7 +60,7 @@ class Gbm(GpsModel):
     trials: Annotated[int, Field(ge=1)] = 8
 
     def fit(self, problem: Problem) -> Fit:
-        floored = 0.0 if self.gps_range else _floored_share(problem)  # a range bounds the GPS already
+        floored = 0.0 if self.gps_range else floored_share(problem)  # a range bounds the GPS already
         features = GpsFeatures(problem, self, floored)
         rows = len(features.training.outcome)
         study = self._tune(features)
@@ -126,60 +122,14 @@ class Gbm(GpsModel):
         return float(least)
 
 
-def _floored_share(problem: Problem) -> float:
-    """The curve reads the trees at GPS values below nearly all that were observed. Without a floor the few
-    rows of the last leaf decide it there, and resampling them cannot show how other rows would have.
-
-    A floor also gives up adjustment among the rows below it, so it is high only where much is read there.
-    """
-    root_share = float(effective_size(problem.sample.weights) ** -0.5)
-    read = share_read_below(problem, root_share)
-    odds = read / max(1 - read, 1e-9)
-    return min(max(FLOORED_PER_ODDS * odds, LEAST_FLOORED) * root_share, MOST_FLOORED)
-
-
 class _Fold:
     """Binned once, for all trials."""
 
     def __init__(self, training: Bins, held_out: Bins, rows: int, share: float, model: GpsModel) -> None:
-        start = _start(training, rows, model)
+        start = end_lines(training, rows, model)
         self.training = _dataset(training, start, rows)
         self.held_out = _dataset(held_out, start, rows, self.training)
         self.share, self.within_variance = share, held_out.within_variance
-
-
-def _start(bins: Bins, rows: int, model: GpsModel) -> Surface:
-    """What the trees add to: zero, but for a line through the outermost doses at each end.
-
-    No leaf is small enough to follow a steep curve there. Trees would put those outcomes down to the GPS
-    instead, and so pass them on to other doses.
-    """
-    ramps = []
-    for side in () if model.gps_range else (-1, 1):
-        outward = side * bins.features[:, 0].astype(float)
-        edge = weighted_quantile(outward, 1 - min(END_ROWS / rows, MOST_AT_END), bins.shares.astype(float))
-        end = outward >= edge
-        beyond = outward[end] - edge
-        if beyond.any():
-            slope = _clear_slope(beyond, bins.outcome[end], bins.shares[end] * rows)
-            ramps.append((side, edge, beyond.max(), slope))
-    return partial(_ramps, ramps)
-
-
-def _clear_slope(x: Floats, y: Floats, counts: Floats) -> float:
-    """Least squares, shrunk to zero within `CLEAR_SLOPE` standard errors: a line through noise adds error."""
-    x, y = x - np.average(x, weights=counts), y - np.average(y, weights=counts)
-    slope = counts @ (x * y) / (counts @ x**2)
-    variance = np.average((y - slope * x) ** 2, weights=counts) / (counts @ x**2)
-    doubt = CLEAR_SLOPE**2 * variance
-    return float(slope - doubt / slope) if slope**2 > doubt else 0.0
-
-
-def _ramps(ramps: list[tuple[int, float, float, float]], features: Floats) -> Floats:
-    total = np.zeros(len(features))
-    for side, edge, length, slope in ramps:
-        total += slope * (side * features[:, 0] - edge).clip(0, length)
-    return total
 
 
 def _dataset(bins: Bins, start: Surface, rows: int, binned_like: Dataset | None = None) -> Dataset:
@@ -198,7 +148,7 @@ def _booster(training: Dataset, splits: int, rate: float) -> Booster:
 
 def _grow(features: GpsFeatures, tuned: dict[str, Any], rows: int, searches: Sequence[Search] = ()) -> Fit:
     bins = to_bins(features.training)
-    start = _start(bins, rows, features.model)
+    start = end_lines(bins, rows, features.model)
     booster = _booster(_dataset(bins, start, rows), tuned["splits"], tuned["learning_rate"])
     for _ in range(tuned["trees"]):
         booster.update()
