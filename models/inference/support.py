@@ -62,7 +62,10 @@ def measure_support(problem: Problem, density: FittedDensity) -> Support:
         average = rows.weights @ density.matrix(problem.nodes, rows) / len(rows)
     widths = np.where(np.isin(problem.nodes, sample.atoms), 1.0, 2 * reach)
     floor = min(PLAUSIBLE_CHANCE, MIN_ROWS / len(sample)) / widths
-    overlap = weights @ (gps > np.maximum(PLAUSIBLE_RATIO * average, floor)) / weights.sum()
+    # Rows of a kind that is hardly ever observed show nothing at any dose.
+    chances = problem.observation.chances(averaged)
+    seen = chances > PLAUSIBLE_RATIO * np.average(chances, weights=weights)
+    overlap = (weights * seen) @ (gps > np.maximum(PLAUSIBLE_RATIO * average, floor)) / weights.sum()
     shares = np.array(mass) / len(sample)
     if sample.has_few_doses:  # nobody gets the doses in between, and that is no lack of overlap
         given = np.flatnonzero(shares)[np.argsort(problem.nodes[shares > 0])]

@@ -33,9 +33,8 @@ def draw_donors(known: Floats, targets: Floats, wanted: Floats, count: int, rng:
     known, wanted = known - centre, wanted - centre
     slopes = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ targets)
     slopes /= np.maximum((targets - known @ slopes).std(axis=0), 1e-3)
-    directions = (
-        slopes @ np.linalg.eigh(np.atleast_2d(np.cov((known @ slopes).T)))[1][:, ::-1][:, :DIRECTIONS]
-    )
+    predicted = known @ slopes
+    directions = slopes @ np.linalg.eigh(predicted.T @ predicted)[1][:, ::-1][:, :DIRECTIONS]
     # Without the jitter, rows that tie in their predictions would all share the same few donors.
     places = [
         terms @ directions + rng.normal(0, 1e-6, (len(terms), directions.shape[1]))

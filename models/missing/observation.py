@@ -36,11 +36,13 @@ class Observation:
             self, chance=self.chance and self.chance.refit(_flagged(rows).at_most(FITTING_ROWS, 0))
         )
 
+    def chances(self, rows: Sample) -> Floats:
+        """(rows,): π(xᵢ)."""
+        return np.ones(len(rows)) if self.chance is None else self.chance(rows)
+
     def weights(self, observed: Sample) -> Floats:
         """(rows,): 1 / π(xᵢ), scaled to a weighted mean of 1."""
-        if self.chance is None:
-            return np.ones(len(observed))
-        inverse = 1 / np.maximum(self.chance(observed), LEAST_CHANCE)
+        inverse = 1 / np.maximum(self.chances(observed), LEAST_CHANCE)
         return np.asarray(inverse / np.average(inverse, weights=observed.weights))
 
 

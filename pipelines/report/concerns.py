@@ -77,8 +77,8 @@ def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
         count, shift = len(sample.wild_rows), sum(level_shifts(sample))
         yield Concern(
             "wild_outcome",
-            f"{'One row carries' if count == 1 else f'{count} rows carry'} {number(shift)} of the curve's "
-            f"level, where {sample.roles.outcome} dwarfs all other values, and widens its intervals.",
+            f"{'One row carries' if count == 1 else f'{count} rows carry'} a shift of {number(shift)} in the "
+            f"whole curve, and much of its intervals' width: there {sample.roles.outcome} dwarfs all others.",
             blocking=bool(abs(shift) > weighted_sd(sample.outcome, sample.weights)),
         )
     if (events := _events(sample)) < min(FEW_EVENTS, len(sample) / 2):
@@ -185,7 +185,7 @@ def _weight_concerns(sample: Sample, found: Measurements, adjusts_by: Adjustment
 
 
 def _independent_units(sample: Sample) -> float:
-    return effective_size(np.bincount(sample.clusters, sample.weights).astype(float))
+    return effective_size(np.bincount(sample.fold_units, sample.weights).astype(float))
 
 
 def _events(sample: Sample) -> int:

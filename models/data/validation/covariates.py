@@ -183,7 +183,7 @@ class CovariateReader:
                 f"Read as ids of groups, each with a level of its own: {sizes(self.groups)}. "
                 "Declare a column `numeric` if it is an amount."
             )
-        if dates := [f"{c.name!r} ({', '.join(c.calendar.names)})" for c in self.codings if c.calendar]:
+        if dates := [f"{c.name!r} ({c.calendar})" for c in self.codings if c.calendar]:
             self.notes.append(
                 f"Read as time: {listed(dates)}. Declare it categorical for a level for each date."
             )

@@ -209,6 +209,10 @@ class Calendar:
                     kept, names = np.column_stack([kept, wave]), [*names, name]
         return cls(tuple(names))
 
+    def __str__(self) -> str:
+        cycles = dict.fromkeys(name.split()[0] for name in self.names[1:])
+        return "a trend" + f", and the time of {' and of '.join(cycles)}" * bool(cycles)
+
     def columns(self, days: Floats) -> Floats:
         """One column for each name, NaN where the date is missing."""
         codes, distinct = pd.factorize(days, use_na_sentinel=False)

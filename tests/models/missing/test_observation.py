@@ -37,3 +37,9 @@ def test_the_weights_mend_a_wrong_outcome_model():
     slopes = np.linalg.lstsq(np.c_[np.ones(len(observed)), observed[["t", "x"]]], observed.y)[0]
     assert slopes[0] < 0.8  # the outcome model alone
     assert model.curve([0]).estimate.item() == pytest.approx(1, abs=0.07)
+
+
+def test_a_group_that_is_never_observed_has_no_overlap(confounded):
+    frame = confounded.assign(outcome=confounded.outcome.mask(confounded.region == "west"))
+    model = DoseResponse().fit(frame, dose="dose", outcome="outcome", covariates=["age", "region"])
+    assert model.curve([0]).overlap.item() == pytest.approx((frame.region != "west").mean(), abs=0.03)

@@ -27,6 +27,7 @@ TABLES = {
     "odd names": lambda rows: rows.join(pd.DataFrame(NOISE[:, :4], columns=NAMES)),
     "three doses": lambda rows: rows.assign(t=np.digitize(rows.t, [-0.5, 0.5])),
     "gaps everywhere": lambda rows: rows.assign(z=NOISE[:, 0]).mask(NOISE[:, 1:5] > 1.3),
+    "one known value": lambda rows: rows.assign(z=[1.0] + [np.nan] * (ROWS - 1)),
     "dates": lambda rows: rows.assign(day=pd.date_range("2020", periods=ROWS, freq="11D")),
     "fewest rows": lambda rows: rows[:20],
 }
