@@ -25,7 +25,7 @@ from doselab.models.missing.likelihood import RowLikelihood
 from doselab.models.runtime.progress import stage
 
 FITTING_ROWS = 20_000
-NEGLIGIBLE_SHARE = 0.01  # of rows with a gap, for which one imputation will do
+NEGLIGIBLE_SHARE = 0.01  # of rows, for which one imputation will do
 CANDIDATES, LEAST_CANDIDATES, CANDIDATES_A_SWEEP = 20, 4, 2_000_000
 BATCH_ROWS = 5_000
 
@@ -33,14 +33,16 @@ Block = tuple[Ints, Ints]  # the rows that lack some columns, and those columns
 
 
 def impute(sample: Sample, seed: int, count: int | None = None) -> list[Floats]:
-    """`count` sets of values for `sample.filled_with`; by default, more the more rows have a gap."""
+    """`count` sets of values for `sample.filled_with`; by default, more with more gaps."""
     if not sample.has_gaps:
         return [np.empty(0)]
     gaps, rng = np.isnan(sample.covariates), np.random.default_rng(seed)
-    share = gaps.any(axis=1).mean()
+    blocks = _blocks(gaps)
+    # Gaps scattered over many columns lose less than the same rows' gaps in one.
+    share = np.linalg.norm([len(rows) for rows, _ in blocks]) / len(sample)
     count = count or (1 if share < NEGLIGIBLE_SHARE else int(np.clip(round(20 * share), 3, 10)))
     # What the first fill got wrong shrinks by about the missing share with each sweep.
-    sweeps, blocks = count + (ceil(5 * share) if share >= NEGLIGIBLE_SHARE else 0), _blocks(gaps)
+    sweeps = count + (ceil(5 * min(share, 1)) if share >= NEGLIGIBLE_SHARE else 0)
     drawn = sum(len(rows) for rows, _ in blocks)
     candidates = int(np.clip(CANDIDATES_A_SWEEP / drawn, LEAST_CANDIDATES, CANDIDATES))
     current, fills = _first_fill(sample, blocks, rng), []
