@@ -39,8 +39,10 @@ def same_groups(first: Ints, second: Ints) -> bool:
 
 
 def can_be_groups(values: Floats, dose: Floats) -> bool:
-    """Groups need rows to compare, and doses that differ among them."""
-    return 2 * len(np.unique(values)) <= len(values) and varies_within(dose, values)
+    """Groups need rows to compare, and most of them doses that differ within their group."""
+    _, first, group = np.unique(values, return_index=True, return_inverse=True)
+    varied = np.bincount(group, dose != dose[first][group]) > 0
+    return 2 * len(first) <= len(values) and bool(varied[group].mean() > 0.5)
 
 
 def is_id(sample: Sample, column: int) -> bool:

@@ -95,3 +95,11 @@ def test_a_covariate_that_is_the_cluster_is_a_group_whatever_it_explains(stores)
 )
 def test_ids_can_be_kept_as_numbers(stores, override):
     assert read_stores(stores, **override).roles.categorical == ()
+
+
+def test_a_markets_own_whole_number_stays_an_amount_though_two_markets_share_it():
+    table = make_design("dose_by_group").table(np.random.default_rng(0))
+    table["rent"] = (900 + 150 * table.pop("wealth")).round()
+    assert 40 < table.rent.nunique() < 50
+    roles = sample_of(table, dose="dose", outcome="outcome", covariates=["a", "rent"]).roles
+    assert (roles.categorical, roles.cluster) == ((), "dose")
