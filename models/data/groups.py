@@ -27,8 +27,13 @@ def repeats(values: Floats) -> bool:
 
 
 def varies_within(values: Floats, groups: Floats) -> bool:
+    return _varying_share(values, groups) > 0
+
+
+def _varying_share(values: Floats, groups: Floats) -> float:
+    """Of the rows, those whose group holds more than one of the values."""
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-    return not np.array_equal(values[first][group], values)
+    return float(np.mean(np.bincount(group, values != values[first][group])[group] > 0))
 
 
 def same_groups(first: Ints, second: Ints) -> bool:
@@ -40,9 +45,7 @@ def same_groups(first: Ints, second: Ints) -> bool:
 
 def can_be_groups(values: Floats, dose: Floats) -> bool:
     """Groups need rows to compare, and most of them doses that differ within their group."""
-    _, first, group = np.unique(values, return_index=True, return_inverse=True)
-    varied = np.bincount(group, dose != dose[first][group]) > 0
-    return 2 * len(first) <= len(values) and bool(varied[group].mean() > 0.5)
+    return 2 * len(np.unique(values)) <= len(values) and _varying_share(dose, values) > 0.5
 
 
 def is_id(sample: Sample, column: int) -> bool:
@@ -53,6 +56,9 @@ def is_id(sample: Sample, column: int) -> bool:
     tested = np.random.default_rng(0).permutation(np.flatnonzero(sample.observed & ~np.isnan(values)))[
         :TESTED_ROWS
     ]
+    # A value that goes with the dose belongs to a market or the like, whose rows are one piece of evidence.
+    if _varying_share(values[tested], sample.dose[tested]) < 0.5:
+        tested = tested[np.unique(sample.dose[tested], return_index=True)[1]]
     values, dose, outcome = values[tested], sample.dose[tested], sample.outcome[tested]
     if not (repeats(values) and can_be_groups(values, dose)):
         return False

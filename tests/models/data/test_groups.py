@@ -97,9 +97,10 @@ def test_ids_can_be_kept_as_numbers(stores, override):
     assert read_stores(stores, **override).roles.categorical == ()
 
 
-def test_a_markets_own_whole_number_stays_an_amount_though_two_markets_share_it():
+@pytest.mark.parametrize("step", [1, 25])
+def test_a_markets_own_whole_number_stays_an_amount_though_markets_share_it(step):
     table = make_design("dose_by_group").table(np.random.default_rng(0))
-    table["rent"] = (900 + 150 * table.pop("wealth")).round()
-    assert 40 < table.rent.nunique() < 50
+    table["rent"] = (900 + 150 * table.pop("wealth")) // step * step
+    assert 15 < table.rent.nunique() < 50
     roles = sample_of(table, dose="dose", outcome="outcome", covariates=["a", "rent"]).roles
     assert (roles.categorical, roles.cluster) == ((), "dose")
