@@ -1,13 +1,14 @@
 """Groups that a table does not declare: ids among its numbers, and rows that got their dose together."""
 
 import numpy as np
+from pandas.util import hash_array
 
 from doselab.models.arrays import Floats, Ints
 from doselab.models.data.lack_of_fit import LackOfFit
 from doselab.models.data.sample import Sample
 from doselab.models.learners.additive import covariate_terms
 
-TESTED_ROWS = 30_000
+TESTED_ROWS, TESTED_GROUPS = 30_000, 1_000
 MIN_GROUPS = 10
 MIN_EVEN_GROUPS = 20  # fewer evenly spaced doses are a scale, and any pattern along it is the curve
 MIN_TIED_SHARE = 0.2
@@ -20,7 +21,7 @@ SHARED_COVARIATE_SHARE = 0.25
 TESTED_COVARIATES = 20
 
 
-def repeats(values: Floats) -> bool:
+def _repeats(values: Floats) -> bool:
     """Whether enough values recur, in enough rows, to be groups."""
     counts = np.unique(values, return_counts=True)[1]
     return bool((counts > 1).sum() >= MIN_GROUPS and counts[counts > 1].sum() >= MIN_TIED_SHARE * len(values))
@@ -53,14 +54,13 @@ def is_id(sample: Sample, column: int) -> bool:
     values = sample.covariates[:, column]
     if any((part % 1 > 0).any() for part in (values[:100], values)):
         return False
-    tested = np.random.default_rng(0).permutation(np.flatnonzero(sample.observed & ~np.isnan(values)))[
-        :TESTED_ROWS
-    ]
+    known = np.flatnonzero(sample.observed & ~np.isnan(values))
+    tested = known[_tested_rows(values[known])]
     # A value that goes with the dose belongs to a market or the like, whose rows are one piece of evidence.
     if _varying_share(values[tested], sample.dose[tested]) < 0.5:
         tested = tested[np.unique(sample.dose[tested], return_index=True)[1]]
     values, dose, outcome = values[tested], sample.dose[tested], sample.outcome[tested]
-    if not (repeats(values) and can_be_groups(values, dose)):
+    if not (_repeats(values) and can_be_groups(values, dose)):
         return False
     targets = [_tamed(dose), *([] if sample.roles.outcome is None else [_tamed(outcome)])]
 
@@ -76,12 +76,23 @@ def is_id(sample: Sample, column: int) -> bool:
 
 def dose_shares_residuals(sample: Sample) -> bool:
     """Whether rows with the same dose are more alike in outcome than the dose and the covariates explain."""
-    if not _doses_recur(rows := sample.at_most(TESTED_ROWS, seed=0)):
+    if not _doses_recur(sample.dose[tested := _tested_rows(sample.dose)]):
         return False
+    rows = sample.take(tested)
     misfit = LackOfFit(rows.dose, _other_terms(rows, rows.dose))(_tamed(rows.outcome))
-    return misfit.p_value < CLUSTER_P and misfit.roughness > (
-        ROUNDED_ROUGHNESS if _looks_rounded(rows.dose) else 1
-    )
+    least_roughness = ROUNDED_ROUGHNESS if _looks_rounded(rows.dose) else 1
+    return misfit.p_value < CLUSTER_P and misfit.roughness > least_roughness
+
+
+def _tested_rows(values: Floats) -> Ints:
+    """At most `TESTED_ROWS`. Where values are many, all rows of a few show more than a few rows of all."""
+    if len(values) <= TESTED_ROWS:
+        return np.arange(len(values))
+    rows = np.random.default_rng(0).choice(len(values), TESTED_ROWS, replace=False)
+    if (every := len(np.unique(values[rows])) // TESTED_GROUPS) > 1:
+        every = min(every, len(values) // TESTED_ROWS + 1)
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(hash_array(values) % every == 0))
+    return np.sort(rows[:TESTED_ROWS])
 
 
 def _other_terms(rows: Sample, groups: Floats) -> Floats:
@@ -96,17 +107,16 @@ def _other_terms(rows: Sample, groups: Floats) -> Floats:
 
 def assignment_units(sample: Sample) -> Ints:
     """A code for each row, the same for rows whose covariates show that they got their dose together."""
-    if _doses_recur(rows := sample.at_most(TESTED_ROWS, seed=0)):
+    if _doses_recur(sample.dose[tested := _tested_rows(sample.dose)]):
+        rows = sample.take(tested)
         misfits = map(LackOfFit(rows.dose), map(_tamed, rows.covariates.T[:TESTED_COVARIATES]))
         if any(p_value < ID_P and share > SHARED_COVARIATE_SHARE for p_value, share, _ in misfits):
             return np.unique(sample.dose, return_inverse=True)[1]
     return np.arange(len(sample))
 
 
-def _doses_recur(rows: Sample) -> bool:
-    return repeats(rows.dose) and (
-        len(np.unique(rows.dose)) > MIN_EVEN_GROUPS or not _looks_rounded(rows.dose)
-    )
+def _doses_recur(doses: Floats) -> bool:
+    return _repeats(doses) and (len(np.unique(doses)) > MIN_EVEN_GROUPS or not _looks_rounded(doses))
 
 
 def _looks_rounded(doses: Floats) -> bool:

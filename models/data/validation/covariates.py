@@ -16,7 +16,7 @@ from doselab.models.data.validation.cells import Cells, listed
 from doselab.models.data.validation.codes import CodeReader
 from doselab.models.data.validation.dates import Calendar, read_dates
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode, encode_category, near_duplicates
-from doselab.models.data.validation.limits import check_size
+from doselab.models.data.validation.limits import MAX_CELLS, MAX_COLUMNS, check_size
 from doselab.models.data.validation.numerals import NumberReader, is_numeric
 from doselab.models.data.validation.rows import RowReader
 from doselab.models.errors import InputError
@@ -85,6 +85,14 @@ def is_category(cells: Cells, roles: Roles) -> bool:
     return cells.name not in roles.numeric and (
         cells.name in roles.categorical or typed or not is_numeric(cells)
     )
+
+
+def _check_group_count(name: str, ids: Floats) -> None:
+    if (count := len(np.unique(ids))) > min(MAX_COLUMNS, MAX_CELLS // len(ids)):
+        raise InputError(
+            f"{name!r} names {count:,} groups with their own levels of dose or outcome, too many to adjust for. "
+            "Fit a sample of the groups, or use coarser ones. If it is an amount, declare it `numeric`."
+        )
 
 
 class CovariateReader:
@@ -167,6 +175,7 @@ class CovariateReader:
                 each for each, coding in zip(self.values, self.codings, strict=True) if coding.levels
             )
             if all(varies_within(np.nan_to_num(self.values[at]), other) for other in categories):
+                _check_group_count(columns[at].name, self.values[at])
                 self.codings[at], self.values[at] = self._as_category(columns[at], self.codings[at].codes)
                 self.groups.append(columns[at].name)
 

@@ -5,6 +5,7 @@ from scipy import stats
 
 from doselab.models.data.lack_of_fit import LackOfFit
 from doselab.models.designs import make_design
+from doselab.models.errors import InputError
 from tests.samples import sample_of
 
 ROWS = 3000
@@ -104,3 +105,12 @@ def test_a_markets_own_whole_number_stays_an_amount_though_markets_share_it(step
     assert 15 < table.rent.nunique() < 50
     roles = sample_of(table, dose="dose", outcome="outcome", covariates=["a", "rent"]).roles
     assert (roles.categorical, roles.cluster) == ((), "dose")
+
+
+def test_many_small_groups_are_found_in_a_large_table():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(100_000), 4)
+    dose, shock = rng.normal(size=(2, 100_000))[:, group]
+    table = pd.DataFrame({"x": rng.normal(size=400_000), "t": dose, "y": rng.normal(0.5 * shock)})
+    assert sample_of(table, **ROLES).cluster_count == 100_000
+    with pytest.raises(InputError, match=r"'x' names 100,000 groups.*declare it `numeric`"):
+        sample_of(table.assign(x=group, t=rng.normal(dose)), **ROLES)
