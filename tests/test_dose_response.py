@@ -50,10 +50,10 @@ def test_answers_line_up_with_the_series_that_asked(model, confounded):
         pd.testing.assert_series_equal(answer["dose"], rows["dose"])
 
 
-def test_dropped_rows_are_never_silent(confounded, caplog):
+def test_rows_without_an_outcome_are_never_silent(confounded, caplog):
     gappy = confounded.assign(outcome=confounded["outcome"].mask(confounded.index < 7))
     model = DoseResponse(estimator="unadjusted", density="normal", intervals=False).fit(gappy, **ROLES)
-    assert "Dropped 7 rows" in caplog.text and "Dropped 7 rows" in model.notes[0]
+    assert "missing in 7 rows" in caplog.text and "missing in 7 rows" in model.notes[0]
     assert "393 rows" in repr(model)
 
 

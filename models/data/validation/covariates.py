@@ -90,8 +90,8 @@ def is_category(cells: Cells, roles: Roles) -> bool:
 def _check_group_count(name: str, ids: Floats) -> None:
     if (count := len(np.unique(ids))) > min(MAX_COLUMNS, MAX_CELLS // len(ids)):
         raise InputError(
-            f"{name!r} names {count:,} groups with their own levels of dose or outcome, too many to adjust for. "
-            "Fit a sample of the groups, or use coarser ones. If it is an amount, declare it `numeric`."
+            f"{name!r} names {count:,} groups with their own levels of dose or outcome, too many to "
+            "adjust for. Fit fewer groups, or coarser ones. If it is an amount, declare it `numeric`."
         )
 
 

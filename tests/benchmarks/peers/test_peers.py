@@ -75,8 +75,8 @@ def test_table_scores_stored_curves_and_shows_failures(config, tmp_path, capsys,
     assert "holds no fit to this study's samples" in capsys.readouterr().err
 
 
-def test_the_three_benchmarks_hold_every_design():
-    studies = map(load_study, ["benchmark", "benchmark_varied", "benchmark_held_out"])
+def test_the_benchmarks_hold_every_design():
+    studies = map(load_study, ["benchmark", "benchmark_varied", "benchmark_held_out", "benchmark_tables"])
     used = {scenario.design_name for study in studies for scenario in study.scenarios.values()}
     assert used == DESIGNS.keys() - {"rehearsal"}
 

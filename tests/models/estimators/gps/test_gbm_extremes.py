@@ -60,7 +60,7 @@ def test_a_refit_on_the_same_rows_is_the_fit_and_a_resample_is_its_repeated_rows
     weighted = resample(problem.sample, 0)
     counts = np.rint(weighted.weights / weighted.weights.min()).astype(int)
     repeated = replace(weighted.take(np.repeat(np.arange(len(counts)), counts)), weights=np.ones(500))
-    one, other = (GpsFeatures(replace(problem, sample=rows), model, 0.1) for rows in (weighted, repeated))
+    one, other = (GpsFeatures(replace(problem, rows=rows), model, 0.1) for rows in (weighted, repeated))
     np.testing.assert_allclose(
         np.repeat(one.training.features, counts, 0), other.training.features, atol=1e-9
     )
