@@ -118,14 +118,16 @@ def test_overlap_depends_on_neither_the_clusters_nor_the_density():
     np.testing.assert_allclose(overlaps[1:], [overlaps[0]] * 2)
 
 
-def test_half_the_smokers_could_not_cut_down_by_twenty():
+@pytest.mark.parametrize("more", [[], ["age_squared", "smokeintensity_squared", "smokeyrs", "wt71_squared"]])
+def test_half_the_smokers_could_not_cut_down_by_twenty(more):
     model = DoseResponse(estimator="ipw", density="normal", intervals=False).fit(
         nhefs(),
         dose="smkintensity82_71",
         outcome="wt82_71",
-        covariates=["age", "sex", "smokeintensity", "wt71"],
+        covariates=["age", "sex", "smokeintensity", "wt71", *more],
     )
-    assert model.curve([-20]).overlap.item() < 0.75 < model.curve([0]).overlap.item()
+    assert 0.45 < model.curve([-20]).overlap.item() < 0.75
+    assert model.curve([0]).overlap.item() > 0.99
 
 
 @pytest.mark.parametrize("chances", [[0.25] * 4, [0.1, 0.6, 0.2, 0.1], [1 / 3] * 3, [1 / 6] * 6])
