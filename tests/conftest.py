@@ -1,11 +1,15 @@
 import os
 import shutil
+import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import doselab.tracking  # noqa: F401  Turns MLflow's telemetry off before any test imports it.
+
+# A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -128,11 +128,8 @@ def test_the_urban_niebler_entry_point_takes_ones_own_copy_of_the_table(store):
 @pytest.mark.slow
 @pytest.mark.parametrize(("sent", "cause"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")])
 def test_a_signal_ends_the_run_as_killed(store, sent, cause):
-    def allow_ctrl_c():  # a shell starts background jobs with it ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     command = [*FIT, "--resamples", "50000", "--set", "experiment=Default"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow_ctrl_c) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not any(run.data.params for run in connect().search_runs(["0"])):
             sleep(0.2)
         process.send_signal(sent)
