@@ -1,5 +1,6 @@
 """The reader's SQL source against a real PostgreSQL."""
 
+import numpy as np
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url
 
@@ -20,7 +21,7 @@ def test_a_query_on_postgresql(postgres, monkeypatch):
         )
     query = "sql:SELECT * FROM visits WHERE 'a:b' LIKE '%:b' ORDER BY n;"
     sample = sample_of(query, dose="Dose", outcome="cured", covariates=["age"], cluster="ward")
-    assert (sample.dropped_rows, sample.cluster_count, sample.binary_outcome) == (3000, 11, True)
+    assert (np.isnan(sample.dose).sum(), sample.cluster_count, sample.binary_outcome) == (3000, 11, True)
     assert sample.dose[:3].tolist() == [0.25, 0.5, 0.75]
 
     for write in (

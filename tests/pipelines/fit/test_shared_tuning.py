@@ -57,7 +57,8 @@ def test_real_searches_give_one_curve_in_memory_in_storage_and_read_back(tmp_pat
     for _ in range(2):
         np.testing.assert_array_equal(curves(f"sqlite:///{tmp_path}/optuna.db"), in_memory)
         with closing(sqlite3.connect(tmp_path / "optuna.db")) as database:
-            assert database.execute("SELECT count(*) FROM trials").fetchone() == (2 + 3 + 2,)
+            # The last is the search of `auto`, which measures the overlap.
+            assert database.execute("SELECT count(*) FROM trials").fetchone() == (2 + 3 + 2 + 1,)
 
 
 def test_mlflows_own_file_is_refused(tmp_path, monkeypatch):
