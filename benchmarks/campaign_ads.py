@@ -39,7 +39,7 @@ def average(curve: Curve, low: float, high: float, *, less_zero: bool) -> str:
         weights @ curve.estimates,
         curve.point_critical * np.sqrt(weights @ curve.covariance @ weights),
     )
-    return with_interval(value, value - margin, value + margin)
+    return with_interval(value, value - margin if less_zero else max(value - margin, 0), value + margin)
 
 
 def table(curves: dict[str, Curve]) -> str:
@@ -69,9 +69,8 @@ def picture(curves: dict[str, Curve]) -> Figure:
         values, zero, gains = curve.curve(curve.grid), curve.curve([0]), curve.contrast(curve.grid, 0)
         band = values["band_lower"], values["band_upper"]
         level.fill_between(ads, *band, color=blue, alpha=0.13, lw=0, label="95% band, whole curve")
-        level.errorbar(
-            0, zero["estimate"], zero["upper"] - zero["estimate"], fmt="o", color="black", label="No ads"
-        )
+        level.vlines(0, zero["lower"], zero["upper"], color="black")
+        level.plot(0, zero["estimate"], "o", color="black", label="No ads")
         level.set_title(name)
         increase.axhline(0, color="black", lw=0.7)
         increase.set_xlabel("Thousands of ads")
@@ -84,7 +83,7 @@ def picture(curves: dict[str, Curve]) -> Figure:
             for low, high in stretches(curve.grid, ~values["supported"], widened=True):
                 axes.axvspan(low / 1000, high / 1000, color=GREY, alpha=0.2, lw=0, label="Too little data")
             axes.spines[["top", "right"]].set_visible(False)
-    panels[0, 0].set(ylabel="Contributions, $1,000", ylim=(-40, 90))
+    panels[0, 0].set(ylabel="Contributions, $1,000", ylim=(0, 90))
     panels[1, 0].set(ylabel="Increase over no ads, $1,000", ylim=(-80, 60))
     legend = {label: mark for mark, label in zip(*panels[0, 0].get_legend_handles_labels(), strict=True)}
     figure.legend(legend.values(), legend, loc="outside upper center", ncols=5, frameon=False)
