@@ -93,7 +93,8 @@ def _least_gps_reached(rows: Sample, gps: Floats, nodes: Floats, reach: float) -
     beyond_chance = chance * near.sum(axis=0) >= EXPECTED_UNITS
     if beyond_chance.any():
         units = assignment_units(rows)
-        beyond_chance &= chance * [len(np.unique(units[got])) for got in near.T] >= EXPECTED_UNITS
+        for node in np.flatnonzero(beyond_chance):
+            beyond_chance[node] = chance[node] * len(np.unique(units[near[:, node]])) >= EXPECTED_UNITS
     return np.where(beyond_chance, least, 0.0)
 
 
