@@ -20,7 +20,7 @@ from doselab.models.arrays import Floats, Ints, Mask, child_seed, mid_ranks
 from doselab.models.data.folds import resample
 from doselab.models.data.sample import Sample
 from doselab.models.learners.additive import broken_line, covariate_terms
-from doselab.models.missing.donors import draw_donors, targets_of
+from doselab.models.missing.donors import draw_donors, draw_tail, targets_of
 from doselab.models.missing.likelihood import RowLikelihood
 from doselab.models.runtime.progress import stage
 
@@ -54,7 +54,10 @@ def impute(sample: Sample, seed: int, count: int | None = None) -> list[Floats]:
             resampled = resample(replace(fitting, clusters=fitting.fold_units), own_seed)
             likelihood = RowLikelihood(fitting, resampled, own_seed)
             for block in blocks:
-                current = _redrawn(current, block, likelihood, candidates, rng)
+                offers = _donated(current, block, candidates, rng)
+                current = _redrawn(current, block, offers, likelihood, rng)
+                for tail_block, offers in _from_tails(sample, current, block, rng):
+                    current = _redrawn(current, tail_block, offers, likelihood, rng)
             fills.append(current.covariates[gaps])
             advance(1)
     return fills[-count:]
@@ -104,19 +107,39 @@ def _dose_and_outcome_terms(sample: Sample) -> Iterator[Floats]:
             yield np.column_stack([everywhere, ~known])
 
 
-def _redrawn(current: Sample, block: Block, likelihood: RowLikelihood, count: int, rng: Generator) -> Sample:
-    """With the present value among the candidates, the draw is exact however few they are."""
+def _redrawn(
+    current: Sample, block: Block, offers: Floats, likelihood: RowLikelihood, rng: Generator
+) -> Sample:
+    """`offers` is (rows, candidates, columns). The present value joins them, which keeps the draw exact."""
     rows, columns = block
-    donors = np.column_stack([rows, _donors(current, block, np.arange(len(current)), [], count, rng)])
-    chosen = np.empty(len(rows), int)
+    offers = np.concatenate([current.covariates[np.ix_(*block)][:, None], offers], axis=1)
+    picks = np.empty(len(rows), int)
     for start in range(0, len(rows), BATCH_ROWS):
-        offers = donors[start : start + BATCH_ROWS]
-        trials = current.take(np.repeat(offers[:, 0], offers.shape[1]))
-        trials.covariates[:, columns] = current.covariates[offers.reshape(-1, 1), columns]
+        batch = slice(start, start + BATCH_ROWS)
+        trials = current.take(np.repeat(rows[batch], offers.shape[1]))
+        trials.covariates[:, columns] = offers[batch].reshape(-1, len(columns))
+        logs = likelihood(trials).reshape(-1, offers.shape[1])
         # Adding Gumbel noise and taking the largest picks in proportion to the likelihood.
-        picks = (likelihood(trials).reshape(offers.shape) + rng.gumbel(size=offers.shape)).argmax(axis=1)
-        chosen[start : start + BATCH_ROWS] = offers[np.arange(len(offers)), picks]
-    return _with_values(current, block, current.covariates[chosen[:, None], columns])
+        picks[batch] = (logs + rng.gumbel(size=logs.shape)).argmax(axis=1)
+    return _with_values(current, block, offers[np.arange(len(rows)), picks])
+
+
+def _donated(current: Sample, block: Block, count: int, rng: Generator) -> Floats:
+    donors = _donors(current, block, np.arange(len(current)), [], count, rng)
+    return current.covariates[donors[:, :, None], block[1]]
+
+
+def _from_tails(
+    sample: Sample, current: Sample, block: Block, rng: Generator
+) -> Iterator[tuple[Block, Floats]]:
+    """New candidates for the rows that were imputed into either tail of a number."""
+    rows, columns = block
+    if len(columns) == 1 and not sample.categorical[column := columns[0]]:
+        for side in (1, -1):
+            known, imputed = side * sample.covariates[:, column], side * current.covariates[rows, column]
+            beyond, offers = draw_tail(known[~np.isnan(known)], imputed, rng)
+            if beyond.any():
+                yield (rows[beyond], columns), side * offers[:, :, None]
 
 
 def _donors(

@@ -79,3 +79,20 @@ def test_populations_trimming_diagnostics_and_the_report_take_gaps(with_gaps):
     west = pd.DataFrame({"age": np.nan, "noise": 0.0, "region": ["west"] * 50})
     assert np.isfinite(model.for_population(west).curve([0]).estimate.item())
     assert diagnose(table, dose="dose", covariates=ROLES["covariates"]).metrics["balance_before"] > 0.3
+
+
+def test_an_extreme_row_is_imputed_beyond_every_donor():
+    rng = np.random.default_rng(4)
+    x, luck, noise = rng.normal(size=(3, 800))
+    x[0] = x.max() + 1
+    missing = (rng.random(800) < 0.25) | (np.arange(800) == 0)
+    fills = np.array(impute(gappy(x[:, None], x + luck, 3 * x + 0.5 * noise, missing[:, None]), 0))
+    assert fills[-1, 0] == pytest.approx(x[0], abs=0.5)
+
+
+@pytest.mark.parametrize("column", ["positive", "scale"])
+def test_imputed_values_keep_a_columns_sign_and_a_scales_ends(column):
+    rng = np.random.default_rng(5)
+    x = rng.exponential(size=400) if column == "positive" else rng.integers(1, 6, 400) * 1.0
+    fills = np.array(impute(gappy(x[:, None], *rng.normal(x, 1, (2, 400)), rng.random((400, 1)) < 0.4), 0))
+    assert fills.min() > 0 if column == "positive" else set(fills.flat) <= {1, 2, 3, 4, 5}
