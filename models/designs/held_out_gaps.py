@@ -6,19 +6,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from doselab.models.arrays import Floats
-from doselab.models.designs.tables import TableDesign
-
-
-def _frame(**columns: object) -> pd.DataFrame:
-    return pd.DataFrame(columns)
-
-
-def _mean_expit(centre: Floats, sd: float) -> Floats:
-    """The mean of expit(centre + sd * Z) over a standard normal Z, by Gauss-Hermite quadrature."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
-    return np.asarray(
-        (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
-    )
+from doselab.models.designs.tables import TableDesign, frame, mean_expit
 
 
 def _blank(rng: Generator, column: pd.Series, chance: float | pd.Series) -> pd.Series:
@@ -38,7 +26,7 @@ class FertiliserYield(TableDesign):
         dose = 220 * expit(0.5 * (soil - 3) + (rain - 480) / 600 + 0.2 * irrigated + rng.normal(0, 0.65, n))
         base = 2 + 0.8 * soil + 0.003 * rain - 0.05 * slope + 0.5 * irrigated
         outcome = base + self.effect * 3 * (1 - np.exp(-dose / 90)) + rng.normal(0, 0.7, n)
-        return _frame(dose=dose, outcome=outcome, soil=soil, rain=rain, slope=slope, irrigated=irrigated)
+        return frame(dose=dose, outcome=outcome, soil=soil, rain=rain, slope=slope, irrigated=irrigated)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(soil=_blank(rng, table.soil, 0.25))
@@ -61,7 +49,7 @@ class SleepReactionTime(TableDesign):
         dose = 7.3 - 0.7 * np.tanh(stress) - 0.1 * stress**2 - 0.4 * shifts + rng.normal(0, 0.9, n)
         base = 230 + 22 * np.exp(0.6 * stress) + 8 * stress**2 + 0.012 * age**2 - 3 * coffees + 12 * shifts
         outcome = base + self.effect * 7 * (dose - 7.5) ** 2 * (1 + 0.3 * stress) + rng.normal(0, 18, n)
-        return _frame(dose=dose, outcome=outcome, stress=stress, age=age, coffees=coffees, shifts=shifts)
+        return frame(dose=dose, outcome=outcome, stress=stress, age=age, coffees=coffees, shifts=shifts)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(stress=_blank(rng, table.stress, 0.25))
@@ -85,7 +73,7 @@ class TrainingEarnings(TableDesign):
         dose = rng.gamma(4, 20 * np.exp(-0.28 * z - 0.008 * (age - 40) + 0.15 * urban))
         base = 9 + 0.75 * earlier - 0.008 * (age - 45) ** 2 + 2 * urban
         outcome = (base + self.effect * 7 * dose / (dose + 70)) * rng.gamma(36, 1 / 36, n)
-        return _frame(dose=dose, outcome=outcome, earlier=earlier, age=age, urban=urban, children=children)
+        return frame(dose=dose, outcome=outcome, earlier=earlier, age=age, urban=urban, children=children)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         chance = expit(-1.1 - 1.3 * np.log(table.dose / 75) - 0.03 * (table.age - 40))
@@ -108,7 +96,7 @@ class SodiumBloodPressure(TableDesign):
         dose = 3.1 * np.exp(0.028 * (bmi - 27) + 0.15 * male + rng.normal(0, 0.25, n))
         base = 70 + 1.3 * bmi + 0.35 * age + 4 * male + 3 * smoker + 0.02 * (bmi - 27) * (age - 52.5)
         outcome = base + self.effect * 12 * expit(1.8 * (dose - 3.8)) + rng.normal(0, 8, n)
-        return _frame(dose=dose, outcome=outcome, bmi=bmi, age=age, male=male, smoker=smoker)
+        return frame(dose=dose, outcome=outcome, bmi=bmi, age=age, male=male, smoker=smoker)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(bmi=_blank(rng, table.bmi, expit(-1.25 - (table.outcome - 130) / 11)))
@@ -132,7 +120,7 @@ class TutoringScores(TableDesign):
         dose = rng.gamma(3.5, np.array([3.5, 4.5, 6.5, 7.5])[level] * np.exp(-0.12 * prior))
         base = np.array([48, 53, 62, 65])[level] + 5 * prior - 2 * meals
         outcome = base + self.effect * (1.9 - 0.2 * level) * np.sqrt(dose) + rng.normal(0, 6, n)
-        return _frame(dose=dose, outcome=outcome, parents=parents, meals=meals, prior=prior)
+        return frame(dose=dose, outcome=outcome, parents=parents, meals=meals, prior=prior)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         chance = expit(-0.7 + table.meals - 0.045 * table.dose)
@@ -156,7 +144,7 @@ class ExerciseClinicVisits(TableDesign):
         dose = rng.gamma(3, 1.3 * np.exp(-0.15 * a - 0.22 * b + 0.12 * c - 0.25 * smoker))
         risk = np.exp(1.3 + 0.25 * a + 0.25 * b - 0.1 * c) * (1 + 0.4 * smoker)
         outcome = rng.poisson(risk * np.exp(-self.effect * 0.6 * np.tanh(dose / 4)) * rng.gamma(8, 1 / 8, n))
-        return _frame(dose=dose, outcome=outcome, age=age, bmi=bmi, income=income, smoker=smoker, area=area)
+        return frame(dose=dose, outcome=outcome, age=age, bmi=bmi, income=income, smoker=smoker, area=area)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         # Those who skip the second page of the form lose both of its answers.
@@ -186,7 +174,7 @@ class CoachingWeightLoss(TableDesign):
         dose = 30 * expit(-1.2 + 2 * drive + 0.012 * (weight - 98) + rng.normal(0, 0.75, n))
         base = 7 * drive**2 + 0.08 * (weight - 98) - 0.03 * (age - 45) - 0.5 * female
         outcome = base + self.effect * (2 + 4 * drive) * np.sin(dose / 13) + 1.6 * rng.standard_t(6, n)
-        return _frame(dose=dose, outcome=outcome, drive=drive, weight=weight, age=age, female=female)
+        return frame(dose=dose, outcome=outcome, drive=drive, weight=weight, age=age, female=female)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         chance = expit(1.4 - 3 * table.drive - 0.07 * table.dose - 0.025 * (table.weight - 98))
@@ -211,7 +199,7 @@ class DiscountRenewal(TableDesign):
         dose = 40 * expit(-0.5 - 0.4 * a - 0.3 * np.tanh(b) - 0.2 * plus + rng.normal(0, 0.75, n))
         logit = -0.9 + 0.8 * a + 0.6 * b + 0.5 * plus + self.effect * 1.8 * expit((dose - 15) / 4)
         outcome = rng.binomial(1, expit(logit))
-        return _frame(dose=dose, outcome=outcome, tenure=tenure, usage=usage, plan=plan, seats=seats)
+        return frame(dose=dose, outcome=outcome, tenure=tenure, usage=usage, plan=plan, seats=seats)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         chance = expit(-2 - 1.1 * np.log(table.tenure / 20) + 0.05 * table.dose)
@@ -219,7 +207,7 @@ class DiscountRenewal(TableDesign):
 
     def curve(self, t: Floats) -> Floats:
         logit = -0.9 + self.effect * 1.8 * expit((t - 15) / 4)
-        return np.asarray(0.65 * _mean_expit(logit, 1) + 0.35 * _mean_expit(logit + 0.5, 1))
+        return np.asarray(0.65 * mean_expit(logit, 1) + 0.35 * mean_expit(logit + 0.5, 1))
 
 
 class AlcoholLiverEnzyme(TableDesign):
@@ -235,7 +223,7 @@ class AlcoholLiverEnzyme(TableDesign):
         dose = np.exp(1.7 + 0.4 * male + 0.35 * smoker + 0.04 * (bmi - 27) + rng.normal(0, 0.6, n))
         base = 20 * np.exp(0.05 * (bmi - 27)) * (1 + 0.35 * male) * (1 + 0.2 * smoker) * (0.75 + age / 200)
         outcome = base * (1 + self.effect * 0.4 * np.log1p((dose / 12) ** 2)) * rng.gamma(12, 1 / 12, n)
-        return _frame(dose=dose, outcome=outcome, age=age, bmi=bmi, male=male, smoker=smoker)
+        return frame(dose=dose, outcome=outcome, age=age, bmi=bmi, male=male, smoker=smoker)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         chance = expit(-1.9 + 0.9 * table.male + 0.7 * table.smoker + 0.16 * (table.bmi - 27))
@@ -260,9 +248,7 @@ class CommuteWellbeing(TableDesign):
         dose = rng.gamma(4, 7 * np.exp(0.13 * (schooling - 13) + 0.2 * owner))
         base = 60 + 2.2 * (schooling - 13) + 0.015 * (age - 43) ** 2 + 3 * owner
         outcome = base - self.effect * 2.5 * np.logaddexp(0, (dose - 28) / 10) + rng.normal(0, 6, n)
-        return _frame(
-            dose=dose, outcome=outcome, schooling=schooling, age=age, owner=owner, children=children
-        )
+        return frame(dose=dose, outcome=outcome, schooling=schooling, age=age, owner=owner, children=children)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(schooling=table.schooling.mask(rng.random(len(table)) < 0.07, 99))
@@ -284,7 +270,7 @@ class PregnancyGainBirthWeight(TableDesign):
         dose = rng.gamma(9, 1.45 * np.exp(0.017 * (height - 164) - 0.2 * smoker - 0.04 * parity))
         base = 3300 + 22 * (height - 164) - 250 * smoker + 110 * (parity > 0) - 1.2 * (age - 29) ** 2
         outcome = np.round(base + self.effect * 330 * np.tanh((dose - 11) / 7) + rng.normal(0, 340, n))
-        return _frame(dose=dose, outcome=outcome, height=height, age=age, parity=parity, smoker=smoker)
+        return frame(dose=dose, outcome=outcome, height=height, age=age, parity=parity, smoker=smoker)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(outcome=table.outcome.mask(rng.random(len(table)) < 0.03, 9999))
@@ -309,7 +295,7 @@ class HeadphonePriceSales(TableDesign):
         dose = np.where((abs(wanted - 100) < 6) & (rng.random(n) < 0.6), 99, np.round(wanted).clip(20))
         demand = 20 * np.exp(0.3 * z) * (1 + 0.3 * holiday) * rival / 84.7
         outcome = rng.poisson(demand * (dose / 90) ** (-1.2 * self.effect))
-        return _frame(dose=dose, outcome=outcome, rival=rival, footfall=footfall, holiday=holiday)
+        return frame(dose=dose, outcome=outcome, rival=rival, footfall=footfall, holiday=holiday)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(20 * np.exp(0.045) * 1.06 * (t / 90) ** (-1.2 * self.effect))

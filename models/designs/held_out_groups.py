@@ -8,19 +8,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from doselab.models.arrays import Floats, Ints
-from doselab.models.designs.tables import TableDesign
-
-
-def _frame(**columns: object) -> pd.DataFrame:
-    return pd.DataFrame(columns)
-
-
-def _mean_expit(centre: Floats, sd: float) -> Floats:
-    """The mean of expit(centre + sd * Z) over a standard normal Z, by Gauss-Hermite quadrature."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
-    return np.asarray(
-        (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
-    )
+from doselab.models.designs.tables import TableDesign, frame, mean_expit
 
 
 def _members(rng: Generator, rows: int, groups: int, spread: float) -> Ints:
@@ -48,9 +36,7 @@ class MarketAdvertisingSpend(TableDesign):
         dose = 10 * np.exp(0.25 * wealth + 0.45 * push)
         base = 50 + 0.3 * income + 3 * wealth + 0.1 * age + 6 * member
         outcome = base + self.effect * 9 * np.log1p(dose / 4) + 3.5 * shock + rng.normal(0, 10, n)
-        return _frame(
-            dose=dose, outcome=outcome, income=income, local_rent=local_rent, age=age, member=member
-        )
+        return frame(dose=dose, outcome=outcome, income=income, local_rent=local_rent, age=age, member=member)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(56.2 + 13.5 * np.exp(0.08) + self.effect * 9 * np.log1p(t / 4))
@@ -73,11 +59,11 @@ class SchoolLessonTimePasses(TableDesign):
         dose = 230 - 30 * rural + 35 * policy
         logit = 0.4 + 0.8 * prior - 0.5 * rural + 0.6 * shock + self.effect * 0.9 * np.tanh((dose - 215) / 50)
         outcome = rng.binomial(1, expit(logit))
-        return _frame(dose=dose, outcome=outcome, prior=prior, home=home, girl=girl, absences=absences)
+        return frame(dose=dose, outcome=outcome, prior=prior, home=home, girl=girl, absences=absences)
 
     def curve(self, t: Floats) -> Floats:
         logit = 0.4 + self.effect * 0.9 * np.tanh((t - 215) / 50)
-        return np.asarray(0.6 * _mean_expit(logit, 1) + 0.4 * _mean_expit(logit - 0.9, 1))
+        return np.asarray(0.6 * mean_expit(logit, 1) + 0.4 * mean_expit(logit - 0.9, 1))
 
 
 class StateWageFloorHours(TableDesign):
@@ -98,7 +84,7 @@ class StateWageFloorHours(TableDesign):
         outcome = (
             base - self.effect * 1.1 * np.logaddexp(0, dose - 10.5) + 1.2 * shock + rng.normal(0, 4.5, n)
         )
-        return _frame(dose=dose, outcome=outcome, prices=prices, age=age, student=student, sector=sector)
+        return frame(dose=dose, outcome=outcome, prices=prices, age=age, student=student, sector=sector)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(35.5 - 9 / 1.5**3 - self.effect * 1.1 * np.logaddexp(0, t - 10.5))
@@ -117,7 +103,7 @@ class TabletDosePainRelief(TableDesign):
         dose = 5 * np.ceil(rng.gamma(6, 2 * np.exp(0.12 * (pain - 5.7) + 0.006 * (weight - 78))))
         base = 30 - 0.4 * pain**2 - 5 * chronic + 0.06 * age
         outcome = base + self.effect * (24 - 6 * chronic) * dose**2 / (dose**2 + 50**2) + rng.normal(0, 6, n)
-        return _frame(dose=dose, outcome=outcome, pain=pain, weight=weight, age=age, chronic=chronic)
+        return frame(dose=dose, outcome=outcome, pain=pain, weight=weight, age=age, chronic=chronic)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(31.25 - 40 * 20 / 56 + self.effect * 21.9 * t**2 / (t**2 + 50**2))
@@ -142,7 +128,7 @@ class StoreShelfSpaceSales(TableDesign):
         dose = 60 * np.exp(0.2 * level + 0.1 * habit + 0.2 * promoted + rng.normal(0, 0.35, n))
         demand = 14 * np.exp(0.3 * level - 0.1 * (price - 4.5)) * (1 + 0.4 * promoted) * rating / 3.5
         outcome = rng.poisson(demand * (dose / 60) ** (0.45 * self.effect))
-        return _frame(dose=dose, outcome=outcome, store=store, price=price, promoted=promoted, rating=rating)
+        return frame(dose=dose, outcome=outcome, store=store, price=price, promoted=promoted, rating=rating)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(14 * np.exp(0.045 + 0.45) / 1.05**9 * 1.1 * (t / 60) ** (0.45 * self.effect))
@@ -164,7 +150,7 @@ class PostcodeInsulationEnergy(TableDesign):
         dose = 300 * expit(0.45 * cold + 0.008 * (built - 1970) + rng.normal(0, 0.7, n))
         base = 8 + 1.8 * cold + 0.6 * other + 0.06 * area + 0.7 * people - 0.03 * (built - 1970)
         outcome = base + self.effect * 0.08 * area * np.exp(-dose / 110) + rng.normal(0, 1.8, n)
-        return _frame(dose=dose, outcome=outcome, postcode=postcode, area=area, people=people, built=built)
+        return frame(dose=dose, outcome=outcome, postcode=postcode, area=area, people=people, built=built)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(15.99 + self.effect * 8.32 * np.exp(-t / 110))
@@ -185,7 +171,7 @@ class OzoneLungFunction(TableDesign):
         dose = rng.gamma(9, 5 * np.exp(0.25 * summer - 0.35 * trend))
         base = 480 + 22 * summer - 35 * trend - 1.2 * (age - 45) + 2.5 * (height - 170) - 40 * asthma
         outcome = base - self.effect * 40 * (1 + asthma) * expit((dose - 52) / 11) + rng.normal(0, 25, n)
-        return _frame(dose=dose, outcome=outcome, date=date, age=age, height=height, asthma=asthma)
+        return frame(dose=dose, outcome=outcome, date=date, age=age, height=height, asthma=asthma)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(474 - self.effect * 46 * expit((t - 52) / 11))
@@ -215,7 +201,7 @@ class CampaignBudgetOrders(TableDesign):
         dose = 200 * np.exp(0.8 * season + 0.2 * search + rng.normal(0, 0.45, n))
         demand = 12 * np.exp(season) * (1 + 0.3 * search) * (0.375 + quality)
         outcome = rng.poisson(demand * (1 + self.effect * dose / (dose + 250)) * rng.gamma(25, 1 / 25, n))
-        return _frame(dose=dose, outcome=outcome, date=date, channel=channel, quality=quality, items=items)
+        return frame(dose=dose, outcome=outcome, date=date, channel=channel, quality=quality, items=items)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(
@@ -237,7 +223,7 @@ class PensionContributionSavings(TableDesign):
         dose = np.where(public, 6, rng.gamma(6, 1.2 * np.exp(0.18 * z + 0.01 * (age - 42))))
         base = 5 + 0.3 * pay + 0.2 * age + 5 * public + 1.5 * married
         outcome = base + self.effect * 14 * (1 - np.exp(-dose / 7)) + rng.normal(0, 3.5 * np.exp(0.2 * z))
-        return _frame(dose=dose, outcome=outcome, employer=employer, pay=pay, age=age, married=married)
+        return frame(dose=dose, outcome=outcome, employer=employer, pay=pay, age=age, married=married)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(15.575 + 11.4 * np.exp(0.08) + self.effect * 14 * (1 - np.exp(-t / 7)))
@@ -257,7 +243,7 @@ class OrchardSprayDamage(TableDesign):
         dose = np.where(organic, 0, usual)
         base = 20 + 1.1 * pests + 4 * np.sin((humidity - 65) / 15) + 0.1 * tree_age - 5 * organic
         outcome = base - self.effect * 9 * np.tanh(dose / 4) + rng.gamma(6, 1.2, n)
-        return _frame(
+        return frame(
             dose=dose, outcome=outcome, organic=organic, humidity=humidity, pests=pests, tree_age=tree_age
         )
 
@@ -283,7 +269,7 @@ class SurveyScreenTimeMood(TableDesign):
         dose = rng.gamma(5, 0.75 * np.exp(-0.012 * (age - 48) - 0.05 * (friends - 4) + 0.15 * city))
         base = 50 + 0.2 * age + 1.5 * friends + 3 * working - 4 * city - 5 * panel
         outcome = base - self.effect * (3 + 2 * city) * np.log1p((dose / 3) ** 2) + rng.normal(0, 6, n)
-        return _frame(dose=dose, outcome=outcome, age=age, friends=friends, working=working, city=city, w=w)
+        return frame(dose=dose, outcome=outcome, age=age, friends=friends, working=working, city=city, w=w)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(65.95 - self.effect * 3.8 * np.log1p((t / 3) ** 2))
@@ -303,7 +289,7 @@ class DairyFeedMilk(TableDesign):
         dose = rng.gamma(12, 0.55 * np.exp(-0.0016 * (days - 155) + 0.15 * holstein))
         base = 12 + 14 * np.exp(-days / 200) + 0.015 * (weight - 620) + 4 * holstein + 0.6 * calvings
         outcome = np.round(base + self.effect * 12 * np.tanh(dose / 8) + rng.normal(0, 2.5, n), 2)
-        return _frame(dose=dose, outcome=outcome, days=days, weight=weight, breed=breed, calvings=calvings)
+        return frame(dose=dose, outcome=outcome, days=days, weight=weight, breed=breed, calvings=calvings)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         wild = np.arange(len(table)) == rng.integers(len(table))
@@ -330,9 +316,7 @@ class KilnTemperatureStrength(TableDesign):
         )
         base = 18 + 22 * clay**2 - 0.6 * moisture + 0.05 * thickness + 1.5 * (line == "B")
         outcome = base + self.effect * 7 * np.exp(-(((dose - 1025) / 65) ** 2)) + rng.normal(0, 2.4, n)
-        return _frame(
-            dose=dose, outcome=outcome, clay=clay, moisture=moisture, thickness=thickness, line=line
-        )
+        return frame(dose=dose, outcome=outcome, clay=clay, moisture=moisture, thickness=thickness, line=line)
 
     def damage(self, rng: Generator, table: pd.DataFrame) -> pd.DataFrame:
         wild = np.arange(len(table)) == rng.integers(len(table))
@@ -355,7 +339,7 @@ class ChlorineColonyCounts(TableDesign):
         dose = rng.gamma(4, 0.25 * np.exp(0.2 * z + 0.025 * (warmth - 16) - 0.2 * well))
         load = 6 * np.exp(0.45 * z + 0.06 * (warmth - 16)) * (1 - 0.4 * well)
         outcome = rng.poisson(load * np.exp(-self.effect * 2 * dose**1.4) * rng.gamma(3, 1 / 3, n))
-        return _frame(dose=dose, outcome=outcome, turbidity=turbidity, warmth=warmth, well=well, ph=ph)
+        return frame(dose=dose, outcome=outcome, turbidity=turbidity, warmth=warmth, well=well, ph=ph)
 
     def curve(self, t: Floats) -> Floats:
         return np.asarray(6 * 0.86 * np.exp((0.45**2 + 0.24**2) / 2 - self.effect * 2 * t**1.4))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy.special import expit
 
 from doselab.models.arrays import Floats
 from doselab.models.data.validation import validate
@@ -44,3 +45,15 @@ class TableDesign(Design):
         low, high = np.percentile(table["dose"], [5, 95])
         doses = np.linspace(low, high, SCORED_DOSES)
         return Draw(sample=read(), doses=doses, truth=self.curve, read=read)
+
+
+def frame(**columns: object) -> pd.DataFrame:
+    return pd.DataFrame(columns)
+
+
+def mean_expit(centre: Floats, sd: float) -> Floats:
+    """The mean of expit(centre + sd * Z) over a standard normal Z, by Gauss-Hermite quadrature."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    return np.asarray(
+        (expit(np.asarray(centre)[..., None] + sd * nodes) * weights).sum(axis=-1) / weights.sum()
+    )
