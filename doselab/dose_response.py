@@ -47,6 +47,9 @@ class DoseResponse:
     ----------
     estimator
         "dr" (doubly robust), "linear", "gbm", "nn", "ipw" or "unadjusted".
+    learner
+        A scikit-learn regressor or classifier, or its import path, as the outcome model of "dr". Copies of it
+        are cross-fitted on an array of the dose and then the covariates, with categories as indicators.
     density
         The model of the dose given the covariates: "auto", "normal", "lognormal", "gamma", "tobit",
         "boosted", "kde", or an object with `fit(X, t)` and `density(t, X)` such as `ConditionalKDE`.
@@ -84,6 +87,7 @@ class DoseResponse:
         self,
         *,
         estimator: str = "dr",
+        learner: Any = None,
         density: str | DensityModel = "auto",
         options: Mapping[str, Mapping[str, Any]] | None = None,
         atoms: Literal["auto", "none"] | float | Sequence[float] | None = "auto",
@@ -109,6 +113,7 @@ class DoseResponse:
         }
         self.settings = Settings(
             estimators=(estimator,),
+            learner=learner,
             density=density if isinstance(density, str) else "custom",
             **loosely_typed,
             intervals=intervals,
@@ -212,8 +217,20 @@ class DoseResponse:
         """
         return _answer(partial(self.result.curve.slope, step=step), doses)
 
+    def average_slope(self) -> pd.DataFrame:
+        """The effect of one more unit of dose as one figure, with its 95% interval.
+
+        It is the slope of the least-squares line through the curve, over the doses that the rows got.
+
+        Examples
+        --------
+        >>> model.average_slope().estimate.round().item()
+        2.0
+        """
+        return _answer(self.result.curve.average_slope)
+
     def flat_p_value(self) -> float:
-        """The p-value of the test that the dose has no effect anywhere in the supported range.
+        """The p-value of the test that the dose has no effect: no trend, hump or jump.
 
         Examples
         --------

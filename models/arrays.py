@@ -10,12 +10,20 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 BLOCK_ENTRIES = 100_000  # small enough to stay in the cache
+GLANCE_ROWS = 5_000
 
 
 def row_blocks(rows: int, width: int) -> list[slice]:
     """Working through these in turn spares a large table its temporary copies."""
     step = max(BLOCK_ENTRIES // max(width, 1), 256)
     return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def glance(values: Floats) -> Floats:
+    """Enough of a column to judge its shape. It is drawn at random, as a stride can follow a pattern."""
+    if len(values) <= GLANCE_ROWS:
+        return values
+    return np.asarray(values[np.random.default_rng(0).integers(len(values), size=GLANCE_ROWS)])
 
 
 def weighted_sd(values: Floats, weights: Floats) -> Any:

@@ -11,6 +11,7 @@ from doselab.models.densities.base import Density
 from doselab.models.errors import InputError, unknown
 from doselab.models.estimators import ESTIMATORS
 from doselab.models.estimators.base import Estimator
+from doselab.models.learners.specification import Learner
 from doselab.models.options import Options, build
 
 
@@ -23,6 +24,7 @@ class Split(Options):
 
 class Settings(Options):
     estimators: Annotated[tuple[str, ...], Field(min_length=1)] = ("dr",)
+    learner: Learner = None  # short for the option of "dr" of that name
     density: str = "auto"
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by estimator or density name
     atoms: Literal["auto"] | tuple[float, ...] | None = "auto"
@@ -41,6 +43,8 @@ class Settings(Options):
                 raise unknown("estimator", name, ESTIMATORS)
             if self.estimators.count(name) > 1:
                 raise InputError(f"The estimator {name!r} is listed twice.")
+        if self.learner is not None and "dr" not in self.estimators:
+            raise InputError("A learner is the outcome model of 'dr', which is not among the estimators.")
         if self.density not in (densities := [*DENSITIES, "oracle", "custom"]):
             raise unknown("density", self.density, densities[:-1])
         for name, options in self.options.items():
@@ -48,7 +52,10 @@ class Settings(Options):
         return self
 
     def make_estimator(self, name: str) -> Estimator:
-        estimator: Estimator = build("estimator", ESTIMATORS, name, self.options.get(name, {}))
+        options = self.options.get(name, {})
+        if name == "dr" and self.learner is not None:
+            options = options | {"learner": self.learner}
+        estimator: Estimator = build("estimator", ESTIMATORS, name, options)
         return estimator
 
     def make_density(self) -> Density:

@@ -40,6 +40,9 @@ def fit(
     estimator: Annotated[
         Names, flag("A,B", "dr (default), linear, gbm, nn, ipw, unadjusted.", "--estimator", "--estimators")
     ] = None,
+    learner: Annotated[
+        str, flag("PATH", "A scikit-learn model as dr's outcome model: sklearn.ensemble.ExtraTreesRegressor.")
+    ] = "",
     density: Annotated[
         str, flag("NAME", "auto (default), normal, lognormal, gamma, tobit, kde, boosted.")
     ] = "",
@@ -80,6 +83,7 @@ def fit(
         **role_keys(roles),
         "estimators": [name.strip() for name in names(estimator)],
         "prepare": preparation(prepare),
+        "learner": learner,
         "density": density,
         "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),
         "doses": doses and split_numbers("--doses", doses),

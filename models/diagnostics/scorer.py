@@ -26,7 +26,7 @@ from doselab.models.runtime.progress import stage
 
 # Runs are ranked only against runs with the same version. Raise it with any change to a score, which
 # includes changes to the folds, to the candidate densities and to the outcome model.
-VERSION = "2"
+VERSION = "3"
 CANDIDATES = ("normal", "tobit", "lognormal", "gamma")
 DOSES = 25
 MIN_CELL_ROWS = 5
@@ -73,7 +73,9 @@ def scorer_for(data: Sample) -> Scorer:
         density = Auto(candidates=CANDIDATES).fit(sample, child_seed(parts.seed, "density"))
         for fold in parts.folds:
             train, held = rows.take(folds != fold), folds[rows.observed] == fold
-            outcome = fit_outcome(train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes)
+            outcome = fit_outcome(
+                train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes
+            ).surface
             # Over the training rows, as f is: the held-out rows' mean moves against theirs.
             references.append(train.weights @ outcome.matrix(doses, train) / len(train))
             if len(test := sample.take(held)):

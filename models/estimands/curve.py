@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Columns = dict[str, NDArray[Any]]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks the fields whose names start with "unshrunk"
 LEVEL = 0.95
 LOW_OVERLAP = 0.75
+DRAWS = 10_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,6 +45,9 @@ class Curve:
     band_critical: float
     step: float  # that of a slope, were the doses not skewed
     limits: tuple[float | None, float | None] = (None, None)  # (0, 1) for a risk
+    # From an estimator whose curve is shrunk toward a flat one, and so would understate both.
+    unshrunk_slope: tuple[float, float, float] | None = None  # with its standard error and critical value
+    unshrunk_p_value: float | None = None
 
     @property
     def nodes(self) -> Floats:
@@ -93,8 +97,23 @@ class Curve:
         change = self._difference(self._on_grid(above), self._on_grid(below), above - below)
         return {"dose": at, "step": above - below} | change
 
+    def average_slope(self) -> Columns:
+        """Cov(θ(T), T) / Var T: the slope of the least-squares line through the curve."""
+        weights = line_weights(self.nodes, self.shares)
+        variance = np.maximum(weights @ self.covariance @ weights, 0)
+        plain = weights @ self.estimates, np.sqrt(variance), self.point_critical
+        estimate, error, critical = np.array(self.unshrunk_slope or plain)[:, None]
+        return {
+            "estimate": estimate,
+            "std_error": error,
+            "lower": estimate - critical * error,
+            "upper": estimate + critical * error,
+        }
+
     def flat_p_value(self) -> float:
-        """The p-value for "the dose has no effect": the largest standardised gap from the curve's mean."""
+        """For "the dose has no effect": by scores, or else by the largest standardised gap from the mean."""
+        if self.unshrunk_p_value is not None:
+            return self.unshrunk_p_value
         nodes = np.flatnonzero(self.supported if self.supported.sum() > 1 else np.isfinite(self.estimates))
         shares = self.shares[nodes] + 1e-12
         centring = np.eye(len(nodes)) - shares / shares.sum()
@@ -119,13 +138,13 @@ class Curve:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         values = dict(state)
-        if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+        if (version := values.pop("format_version", None)) not in (1, FORMAT_VERSION):
             raise ValueError(
-                f"This curve has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it."
+                f"This curve has format {version}; this doselab reads up to {FORMAT_VERSION}. Upgrade it."
             )
         if values["covariance"] is None:
             values["covariance"] = np.full((len(values["estimates"]),) * 2, np.nan)
-        values["limits"] = tuple(values["limits"])
+        values |= {name: tuple(values[name]) for name in ("limits", "unshrunk_slope") if values.get(name)}
         values |= {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
         return cls(**values)
 
@@ -205,14 +224,25 @@ def bracket(grid: Floats, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
     return left, np.clip((doses - grid[left]) / (grid[left + 1] - grid[left]), 0, 1)
 
 
-def largest_deviations(covariance: Floats, draws: int = 10_000) -> Floats:
-    """Seeded draws of max |Z| over the standardised entries of a normal vector with this covariance."""
+def line_weights(nodes: Floats, shares: Floats) -> Floats:
+    """What turns values at the nodes into their least-squares slope."""
+    centred = nodes - np.average(nodes, weights=shares)
+    return np.asarray(shares * centred / (shares @ centred**2))
+
+
+def largest_deviations(covariance: Floats) -> Floats:
+    """Draws of max |Z| over the standardised entries of a normal vector with this covariance."""
     errors = np.sqrt(np.maximum(np.diag(covariance), 0))
     varying = errors > 1e-9 * errors.max()
     if not varying.any():
-        return np.zeros(draws)
-    correlation = covariance[np.ix_(varying, varying)] / np.outer(errors[varying], errors[varying])
-    values, vectors = np.linalg.eigh(correlation)
+        return np.zeros(DRAWS)
+    return np.asarray(np.abs(correlated_normals(covariance[np.ix_(varying, varying)])).max(axis=1))
+
+
+def correlated_normals(covariance: Floats) -> Floats:
+    """(draws, entries): seeded standard normals with the correlations of this covariance."""
+    errors = np.sqrt(np.maximum(np.diag(covariance), 1e-150))
+    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
     # The symmetric root does not depend on the signs that LAPACK gives the eigenvectors.
     root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-    return np.asarray(np.abs(np.random.default_rng(0).standard_normal((draws, len(root))) @ root).max(axis=1))
+    return np.asarray(np.random.default_rng(0).standard_normal((DRAWS, len(root))) @ root)

@@ -3,13 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
 from doselab.models.estimators.problem import Problem
+from doselab.models.inference.scores import Scores
 from doselab.models.options import Options
 from doselab.models.runtime.tuning import Search
+
+if TYPE_CHECKING:
+    from doselab.models.estimators.dr.surface import InfluenceSurface
 
 Adjustment = Literal["model", "weights", "nothing"]
 
@@ -25,7 +29,8 @@ class Fit:
     hyperparameters: Any = None  # all that `refit` holds fixed; it must pickle, to reach the workers
     covariance: Floats | None = None  # (nodes, nodes); None leaves the intervals to resampling
     degrees_of_freedom: float | None = None  # of that covariance
-    band_margin: float = 1.0  # widens the band beyond what that covariance asks
+    scores: Scores | None = None  # None leaves the slope and the flat test to the curve itself
+    surfaces: Sequence["InfluenceSurface"] = ()  # whose average is the curve: one for each imputation
     balancing_weights: Floats | None = None  # (rows,), when the estimator reweights them
 
 

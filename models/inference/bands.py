@@ -39,9 +39,11 @@ def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
         overlap=support.overlap,
         shares=support.shares,
         point_critical=point,
-        band_critical=band * fit.band_margin,
+        band_critical=band,
         step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
         limits=limits,
+        unshrunk_slope=fit.scores.average_slope() if fit.scores else None,
+        unshrunk_p_value=fit.scores.flat_p_value() if fit.scores else None,
     )
 
 

@@ -13,7 +13,6 @@ from doselab.models.learners.tree_tables import MAX_LEAVES, TreeTable, predict
 MAX_TREES = 200
 PATIENCE = 8
 MIN_GAIN = 0.005  # of the held-out squared error; stopping at the best round gains less than this by luck
-AVERAGED_ROWS = 50_000
 WORTH_TABLES_ROWS = 4_000
 
 
@@ -27,13 +26,11 @@ class Trees:
     def __call__(self, inputs: Floats) -> Floats:
         if not self.count:
             return np.zeros(len(inputs))
-        # Averaging folds steadies a small fit. With many rows it would only cost time.
-        boosters = self.boosters if len(inputs) <= AVERAGED_ROWS else self.boosters[:1]
         if len(inputs) > WORTH_TABLES_ROWS:
-            predictions = [predict(tables, inputs) for tables in self._tables[: len(boosters)]]
+            predictions = [predict(tables, inputs) for tables in self._tables]
         else:
             rounded = inputs.astype(np.float32)
-            predictions = [b.predict(rounded, num_iteration=self.count, num_threads=1) for b in boosters]
+            predictions = [b.predict(rounded, num_iteration=self.count, num_threads=1) for b in self.boosters]
         return np.asarray(np.mean(predictions, axis=0))
 
     @cached_property
@@ -70,7 +67,17 @@ def cross_fit(inputs: Floats, target: Floats, weights: Floats, folds: Ints) -> t
     return Trees(tuple(boosters), count), out_of_fold
 
 
-def _dataset(inputs: Floats, target: Floats, weights: Floats) -> Any:
+def grow(inputs: Floats, target: Floats, weights: Floats, count: int) -> list[dict[str, Any]]:
+    """The structures of a few quickly boosted trees, with finely placed thresholds."""
+    import lightgbm
+
+    data = _dataset(inputs, target, weights, learning_rate=0.6, max_bin=511, num_leaves=6)
+    return [
+        tree["tree_structure"] for tree in lightgbm.train(data.params, data, count).dump_model()["tree_info"]
+    ]
+
+
+def _dataset(inputs: Floats, target: Floats, weights: Floats, **overrides: float) -> Any:
     import lightgbm
 
     parameters = {
@@ -86,7 +93,7 @@ def _dataset(inputs: Floats, target: Floats, weights: Floats) -> Any:
         "force_col_wise": True,
         "deterministic": True,
         "verbose": -1,
-    }
+    } | overrides
     centred = target - np.average(target, weights=weights)
     return lightgbm.Dataset(
         inputs.astype(np.float32), centred, weight=weights / weights.mean(), params=parameters

@@ -10,6 +10,7 @@ from doselab.models.data.sample import Covariate, Sample
 from doselab.models.densities.auto import Auto, log_likelihood
 from doselab.models.densities.base import FittedDensity
 from doselab.models.learners.outcome import OutcomeModel, fit_outcome
+from doselab.models.learners.outcome.features import FeatureTable
 
 LEAST_SMOOTH_ROWS = 20
 FAMILIES = Auto(candidates=("normal", "tobit", "lognormal", "gamma", "boosted"))
@@ -39,14 +40,14 @@ class RowLikelihood:
             )
         if self._mean and rows.observed.any():
             logs[rows.observed] += self._of_outcome(
-                observed := rows.observed_rows(), self._mean.predict(observed)
+                observed := rows.observed_rows(), self._mean.surface.predict(observed)
             )
         return logs
 
     def _fit_outcome(self, rows: Sample, resampled: Sample, seed: int) -> None:
         self._mean = fit_outcome(resampled, seed, make_nodes(rows))
         if not rows.binary_outcome:
-            means = self._mean.predict(rows)
+            means = self._mean.surface.predict(rows)
             self._least_mean = 0.01 * means.mean() if rows.outcome.min() >= 0 else None
             around = with_atoms(self._around(rows, means), "auto")
             if np.count_nonzero(~around.on_atom) < LEAST_SMOOTH_ROWS:
@@ -55,8 +56,9 @@ class RowLikelihood:
             self._outcome_sd = around.dose_sd
 
     def _with_expected_dose(self, rows: Sample) -> Sample:
-        if self._mean is None or not (expected := self._mean.expected_dose(rows)).size:
+        if self._mean is None or not self._mean.expected_dose:
             return rows
+        expected = FeatureTable(rows).matrix(self._mean.expected_dose).T
         covariates, columns = (
             np.hstack([rows.covariates, expected]),
             (*rows.columns, Covariate("expected dose")),

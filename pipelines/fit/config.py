@@ -74,7 +74,7 @@ def resolved_settings(analysis: Analysis, name: str, estimator: Estimator) -> di
     density = names[0] if names and kind.__module__.startswith("doselab.") else "custom"
     if density != "custom":
         options[density] = analysis.density.model_dump(mode="json")
-    shared = analysis.settings.model_dump(mode="json", exclude={"options"})
+    shared = analysis.settings.model_dump(mode="json", exclude={"options", "learner"})
     return shared | {"estimators": [name], "density": density, "options": options}
 
 

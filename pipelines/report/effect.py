@@ -101,7 +101,7 @@ def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
     p = curve.flat_p_value()
     finding = "a flat curve is rejected" if p < 1 - LEVEL else "a flat curve, with no effect, fits too"
     size = "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"
-    return [*sentences, f"Over all supported doses, {finding} (p {size})."]
+    return [*sentences, f"Over all doses, {finding} (p {size})."]
 
 
 class Headline:

@@ -55,10 +55,15 @@ def log_result(draft: Draft, result: Result) -> None:
     resolved = {"density": density.name, "atoms": sample.atoms, "rows": len(sample)}
     resolved["imputations"] = len(result.analysis.imputations) if result.analysis.data.has_gaps else 0
     tuned = _tuned(result.name, result.fit.tuned) | _tuned("density", density.tuned)
-    columns = result.curve.curve()
+    columns, slope = result.curve.curve(), result.curve.average_slope()
     draft.log(
         params={"resolved": resolved, "tuned": tuned},
-        metrics={"fit_seconds": result.seconds, "flat_p_value": result.curve.flat_p_value()},
+        metrics={
+            "fit_seconds": result.seconds,
+            "flat_p_value": result.curve.flat_p_value(),
+            "average_slope": slope["estimate"].item(),
+            "average_slope_se": slope["std_error"].item(),
+        },
         series={key: columns[column].tolist() for key, column in _SERIES.items()},
     )
     if sample.notes:  # from reading the table, and from trimming it

@@ -1,21 +1,23 @@
 """The default estimator: doubly robust and cross-fitted."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from doselab.models.arrays import Floats, child_seed
 from doselab.models.data.folds import splits
+from doselab.models.data.sample import Sample
+from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator, Fit
-from doselab.models.estimators.dr.allowances import with_allowances
-from doselab.models.estimators.dr.estimate import estimate
-from doselab.models.estimators.dr.pieces import Pieces
-from doselab.models.estimators.dr.solution import Solution
+from doselab.models.estimators.dr.blind_spots import extrapolation_covariance, interpolation_variance
+from doselab.models.estimators.dr.scores import alternatives, unshrunk
+from doselab.models.estimators.dr.surface import InfluenceSurface, Quantities
 from doselab.models.estimators.problem import Problem
-from doselab.models.learners.outcome import fit_outcome
+from doselab.models.inference.scores import Scores
+from doselab.models.learners.outcome import OutcomeModel, fit_outcome
+from doselab.models.learners.specification import Learner, make_learner
 
-# The covariance spreads bias over all doses, but a band fails at the one dose where it is worst.
-BAND_MARGIN = 1.15
 DENSITY_ROWS = 100_000  # the most that a fold's density is fitted on
 
 
@@ -27,25 +29,57 @@ class DoublyRobust(Estimator):
     """
 
     outcome_model: Literal["flexible", "linear"] = "flexible"
+    learner: Learner = None
+
+    @model_validator(mode="after")
+    def _check_one_model(self) -> Self:
+        if self.learner is not None and self.outcome_model != "flexible":
+            raise InputError("A learner is the outcome model, so leave out outcome_model.")
+        return self
 
     def fit(self, problem: Problem) -> Fit:
+        surface = InfluenceSurface(self._outcome_model(problem), _cross_fitted_weights(problem))
+        fit = read_curve(surface, problem.target)
+        surface.posterior.design.forget()
+        return fit
+
+    def _outcome_model(self, problem: Problem) -> OutcomeModel:
         sample, seed = problem.sample, child_seed(problem.seed, "outcome")
-        model = fit_outcome(sample, seed, problem.nodes, self.outcome_model == "flexible")
-        balancing = _cross_fitted_weights(problem)
-        result = estimate(Solution(Pieces(model, sample)), balancing, problem.target)
-        return Fit(
-            values=result.values,
-            predict=model.predict,
-            covariance=with_allowances(result.covariance, result.values, model, problem),
-            degrees_of_freedom=result.degrees_of_freedom,
-            band_margin=BAND_MARGIN,
-            balancing_weights=balancing,
-            tuned={
-                "link": model.link.name,
-                "terms": len(model.coefficients),
-                "correction_size": float(np.sqrt(model.scale.shares @ result.correction**2)),
-            },
-        )
+        if self.learner is None:
+            return fit_outcome(sample, seed, problem.nodes, self.outcome_model == "flexible")
+        from doselab.models.learners.outcome.custom import fit_learner
+
+        return fit_learner(make_learner(self.learner), sample, problem.folds(), seed, problem.nodes)
+
+
+def read_curve(fit: InfluenceSurface, population: Sample | None) -> Fit:
+    """The surface's average at each node, its average slope and its scores, in the outcome's units."""
+    average, link, scale = fit.average(population), fit.surface.link, fit.surface.scale
+    shapes, shares = alternatives(scale)
+    scores, size = unshrunk(fit, average, shapes), len(scale.nodes)
+    of_nodes = np.vstack([np.eye(size), scores.of_nodes])
+    covariance, freedom = fit.uncertainty(
+        Quantities(average, of_nodes, np.pad(scores.of_score, ((size, 0), (0, 0))))
+    )
+    # The blind spots bear on the curve and its slope. The test's null, no effect, has none.
+    blind = extrapolation_covariance(fit, average) + np.diag(interpolation_variance(average.values, scale))
+    covariance[: size + 1, : size + 1] += of_nodes[: size + 1] @ blind @ of_nodes[: size + 1].T
+    covariance *= link.unit**2
+    correction = link.unit * np.diag(average.gradient) * fit.correction.bias
+    return Fit(
+        values=link.in_outcome_units(average.values),
+        predict=fit.surface.predict,
+        covariance=covariance[:size, :size],
+        degrees_of_freedom=1 / float(scale.shares @ (1 / freedom[:size])),
+        scores=Scores(link.unit * fit.estimate(scores), covariance[size:, size:], freedom[size:], shares),
+        surfaces=[fit],
+        balancing_weights=fit.balancing,
+        tuned={
+            "link": link.name,
+            "terms": len(fit.posterior.model.variances),
+            "correction_size": float(np.sqrt(scale.shares @ correction**2)),
+        },
+    )
 
 
 def _cross_fitted_weights(problem: Problem) -> Floats:

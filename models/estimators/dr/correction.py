@@ -1,74 +1,110 @@
-"""The doubly robust correction: the weighted leave-one-out residuals, smoothed along the dose."""
+"""The doubly robust correction: the weighted residuals, smoothed along the dose."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from doselab.models.arrays import Floats, weighted_sd
-from doselab.models.estimators.dr.pieces import Piece
-from doselab.models.estimators.dr.solution import Solution
+from doselab.models.constants import BIAS_SIZES, NO_BIAS_CHANCE
+from doselab.models.estimators.dr.posterior import Posterior
+from doselab.models.learners.outcome.dose_scale import DoseScale
 
-NO_BIAS_CHANCE = 0.7
-BIAS_SIZES = np.geomspace(0.02, 2, 7)  # in standard deviations of the outcome
+
+class Residuals(NamedTuple):
+    """yᵢ − μ̂ᵢ at the posterior mean."""
+
+    plain: Floats
+    leverages: Floats
+    restored: Floats  # with the variance that the fit took out of each row and each cluster put back
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "Residuals":
+        plain, of_rows, of_clusters = np.empty((3, len(posterior.sample)))
+        for batch, regressors in posterior.design:
+            plain[batch.rows] = posterior.response[batch.rows] - posterior.link.mean(
+                posterior.mean @ regressors
+            )
+            of_rows[batch.rows], of_clusters[batch.rows] = posterior.leverages(batch, regressors)
+        centred = plain - np.average(plain, weights=posterior.sample.weights)
+        return cls(plain, of_rows, centred / np.sqrt((1 - of_rows) * (1 - of_clusters)))
 
 
 class Correction:
-    """The outcome model's bias is `basis` · c. Each basis function times the weights probes it.
+    """The effect a moves by `shift` = `gain` · Σ qᵢ eᵢ, for the probes q.
 
-    Show it every piece once through `add_gradient`, then once through `add_residuals`.
+    The first probe is the row's weight, and makes the fitted values average to the mean outcome. The others
+    are wᵢ ψₖ(tᵢ), with the balancing weights w. Their sums m measure the outcome model's bias δ(t) = ψ(t)·c,
+    as m ~ N(R c, V) with R = Σ wᵢ μ′ᵢ ψ(tᵢ) ψ(tᵢ)ᵀ and a sandwich V.
     """
 
-    def __init__(self, solution: Solution, balancing: Floats) -> None:
-        self.solution, self.balancing = solution, balancing
-        scale, clusters = solution.pieces.model.scale, solution.pieces.sample.cluster_count
-        count = min(
-            round(1.5 * clusters**0.2), len(scale.grid) - 1, clusters // 5
-        )  # more detail as the data grow
-        waves = scale.waves(count) / np.arange(1, count + 1) ** 1.5
-        self.basis = np.hstack(
-            [np.full((solution.size, 1), 0.5), scale.powers[:, :1], waves / 2, scale.jumps]
+    def __init__(self, posterior: Posterior, residuals: Residuals, balancing: Floats) -> None:
+        sample, scale = posterior.sample, posterior.design.scale
+        basis = _bias_basis(scale, sample.cluster_count)
+        shapes, level = (
+            (scale.hats(sample.dose) @ basis).T,
+            sample.weights / (sample.weights @ posterior.slopes),
         )
-        width = self.basis.shape[1]
-        self._gradient, self._sums = np.zeros((width, len(solution.best))), np.zeros(width)
-        self._response, self._covariance = np.zeros((2, width, width))
+        weighted = shapes * (sample.weights * balancing)
+        response = (weighted * posterior.slopes) @ shapes.T
+        self.probes = np.vstack([level, weighted - np.outer(weighted @ posterior.slopes, level)])
+        self.gradient = np.zeros((len(self.probes), len(posterior.mean)))  # of the fitted values' sums
+        for batch, regressors in posterior.design:
+            self.gradient += (self.probes[:, batch.rows] * posterior.slopes[batch.rows]) @ regressors.T
 
-    def add_gradient(self, piece: Piece, slope: Floats) -> None:
-        probes = self._probes(piece)
-        self._gradient += (probes * slope) @ piece.regressors.T
-        self._response += probes @ piece.regressors[: self.solution.size].T @ self.basis
-
-    def add_residuals(
-        self, piece: Piece, residuals: Floats, leverages: tuple[Floats, Floats | float]
-    ) -> None:
-        probes = self._probes(piece) / (1 - leverages[0])
-        self._sums += probes @ residuals
-        # The fit has already absorbed the part of each probe that its terms can express.
-        left = probes - self.solution.sensitivity(self._gradient) @ piece.regressors * piece.pull
-        influence = piece.by_cluster(left * piece.restored(residuals, leverages))
-        self._covariance += influence @ influence.T
-
-    def result(self) -> tuple[Floats, Floats]:
-        """The bias at the nodes, and its covariance.
-
-        The size of c is averaged over by marginal likelihood, with zero among the sizes. A right outcome
-        model thus keeps its precision, and a wrong one is corrected in full as the rows grow.
-        """
-        sample, link = self.solution.pieces.sample, self.solution.pieces.model.link
-        covariance = self._covariance + self.solution.bias_covariance(self._gradient)
-        values, vectors = np.linalg.eigh(covariance)
-        whiten = (vectors / np.sqrt(np.maximum(values, 1e-9 * values[-1]) + 1e-30)).T
-        left, singular, right = np.linalg.svd(whiten @ self._response)
-        z, directions = left.T @ whiten @ self._sums, self.basis @ right.T
-        sizes = (
-            np.append(0, BIAS_SIZES * weighted_sd(sample.outcome, sample.weights) / link.unit)[:, None] ** 2
+        mean_residual = level @ residuals.plain
+        held_out = (residuals.plain - mean_residual * posterior.slopes) / (1 - residuals.leverages)
+        variance = self._variance(posterior, residuals)
+        spread = weighted_sd(posterior.response, sample.weights) / np.average(
+            posterior.slopes, weights=sample.weights
         )
-        chances = np.append(NO_BIAS_CHANCE, np.full(len(BIAS_SIZES), (1 - NO_BIAS_CHANCE) / len(BIAS_SIZES)))
-        spread = 1 + sizes * singular**2
-        weights = softmax(np.log(chances) - (z**2 / spread + np.log(spread)).sum(axis=1) / 2)
-        means = sizes * singular * z / spread
-        gaps = means - weights @ means
-        inner = np.diag(weights @ (sizes / spread)) + (gaps.T * weights) @ gaps
-        return directions @ (weights @ means), directions @ inner @ directions.T
+        mean, within, between = _average_sizes(weighted @ held_out, variance, response, spread)
+        gain = within @ response.T @ np.linalg.pinv(variance, rtol=1e-9, hermitian=True)
+        self.bias = basis @ mean
+        self.shift = mean_residual + self.bias
+        self.gain = np.column_stack([np.ones(len(basis)), basis @ gain])
+        # What the weights cannot rule out: the posterior's covariance, less the noise passed on.
+        self.bias_covariance = basis @ (within - gain @ variance @ gain.T + between) @ basis.T
 
-    def _probes(self, piece: Piece) -> Floats:
-        shapes = self.basis.T @ piece.regressors[: self.solution.size]
-        return np.asarray(shapes * (piece.weights * self.balancing[piece.positions]))
+    def _variance(self, posterior: Posterior, residuals: Residuals) -> Floats:
+        """The fit has already absorbed the part of each probe that its terms can express."""
+        absorbed, variance = (
+            posterior.sensitivity(self.gradient[1:]),
+            posterior.bias_covariance(self.gradient[1:]),
+        )
+        for batch, regressors in posterior.design:
+            rows = batch.rows
+            left = (
+                self.probes[1:, rows] / (1 - residuals.leverages[rows])
+                - absorbed @ regressors * posterior.working_weights[rows]
+            )
+            influence = batch.by_cluster(left * residuals.restored[rows])
+            variance += influence @ influence.T
+        return variance
+
+
+def _bias_basis(scale: DoseScale, clusters: int) -> Floats:
+    """A level, a line, 1.5 n^⅕ waves and a jump at each atom, each scaled by its prior."""
+    count = min(round(1.5 * clusters**0.2), len(scale.grid) - 1, clusters // 5)
+    waves = scale.waves(count) / np.arange(1, count + 1) ** 1.5
+    return np.hstack([np.full((len(scale.nodes), 1), 0.5), scale.powers[:, :1], waves / 2, scale.jumps])
+
+
+def _average_sizes(
+    sums: Floats, variance: Floats, response: Floats, spread: float
+) -> tuple[Floats, Floats, Floats]:
+    """The mean of c ~ N(0, s² I), and its covariance within and between the sizes s.
+
+    The sizes are averaged by marginal likelihood, with zero among them. A right outcome model thus keeps its
+    precision, and a wrong one is corrected in full as the rows grow.
+    """
+    values, vectors = np.linalg.eigh(variance)
+    whiten = (vectors / np.sqrt(np.maximum(values, 1e-9 * values[-1]) + 1e-30)).T
+    left, singular, right = np.linalg.svd(whiten @ response)
+    z, sizes = left.T @ whiten @ sums, (np.append(0, BIAS_SIZES)[:, None] * spread) ** 2
+    chances = np.append(NO_BIAS_CHANCE, np.full(len(BIAS_SIZES), (1 - NO_BIAS_CHANCE) / len(BIAS_SIZES)))
+    marginal = 1 + sizes * singular**2
+    weights = softmax(np.log(chances) - (z**2 / marginal + np.log(marginal)).sum(axis=1) / 2)
+    means = (sizes * singular * z / marginal) @ right
+    gaps = means - weights @ means
+    return weights @ means, (right.T * (weights @ (sizes / marginal))) @ right, (gaps.T * weights) @ gaps

@@ -11,14 +11,17 @@ import numpy as np
 from scipy.special import expit
 
 from doselab.models.arrays import Floats
+from doselab.models.constants import (
+    CAUTIOUS_ROUGH,
+    FLAT,
+    JUMP_CHANCE,
+    LEVEL_SD,
+    LINE,
+    POLYNOMIAL,
+    ROUGH,
+    SMOOTH,
+)
 from doselab.models.learners.outcome.dose_scale import DoseScale
-
-LEVEL_SD = 30.0
-JUMP_CHANCE = 0.4
-# Prior weights, which need not sum to one.
-FLAT, LINE, POLYNOMIAL, SMOOTH, ROUGH = 1.0, 4.0, 0.6, 0.6, 0.15
-# The cautious fit expects fine detail: a kink or step too weak to be found must still widen the intervals.
-CAUTIOUS_ROUGH, CAUTIOUS_LOCAL_ODDS = 3.0, 20.0
 
 
 class Family(NamedTuple):
@@ -97,6 +100,8 @@ def local_features(scale: DoseScale) -> tuple[Floats, Floats]:
         "ramp": (0.1, [np.clip(t, starts, stops)]),
         "bump": (0.1, [np.exp(-(((t - centres) / (width * share)) ** 2) / 2) for share in (0.25, 0.6)]),
     }
+    if t.min() >= 0:  # a constant elasticity, under either link
+        kinds["power"] = 0.1, [t ** np.array([0.25, 0.5]), *([np.log(t)] if t.min() > 0 else [])]
     shapes = [(chance, np.hstack(columns)) for chance, columns in kinds.values()]
     chances = np.concatenate([np.full(kind.shape[1], chance / kind.shape[1]) for chance, kind in shapes])
     return scale.standardise(np.hstack([kind for _, kind in shapes])), chances

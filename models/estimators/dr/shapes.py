@@ -7,14 +7,15 @@ import numpy as np
 from scipy.special import softmax
 
 from doselab.models.arrays import Floats
-from doselab.models.estimators.dr.priors import CAUTIOUS_LOCAL_ODDS, families, local_features
+from doselab.models.constants import CAUTIOUS_LOCAL_ODDS
+from doselab.models.estimators.dr.priors import families, local_features
 from doselab.models.learners.outcome.dose_scale import DoseScale
 
 NEGLIGIBLE_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Shape:
     mean: Floats
     within: Floats  # the average of the priors' posterior covariances
     between: Floats  # the covariance of their posterior means
@@ -31,7 +32,7 @@ class _Component:
     moments: Floats  # of each feature's coefficient: its mean, its mean's square, its variance
 
 
-def average_shapes(scale: DoseScale, precision: Floats, score: Floats) -> tuple[Posterior, Posterior]:
+def average_shapes(scale: DoseScale, precision: Floats, score: Floats) -> tuple[Shape, Shape]:
     """The posterior for the estimate, and a cautious one that never takes the curve to be simple.
 
     The effect a has the log-likelihood score·a − a·precision·a / 2.
@@ -86,7 +87,7 @@ def _with_feature(
     return replace(plain, log_evidence=log_evidence, features=left, moments=moments)
 
 
-def _mix(components: Sequence[_Component], weights: Floats) -> Posterior:
+def _mix(components: Sequence[_Component], weights: Floats) -> Shape:
     kept = np.flatnonzero(weights > NEGLIGIBLE_WEIGHT)
     weights, size = weights[kept] / weights[kept].sum(), len(components[0].mean)
     means, (within, between) = np.empty((len(kept), size)), np.zeros((2, size, size))
@@ -101,4 +102,4 @@ def _mix(components: Sequence[_Component], weights: Floats) -> Posterior:
                 shift, shift
             )
     gaps = means - weights @ means
-    return Posterior(weights @ means, within, between + (gaps.T * weights) @ gaps)
+    return Shape(weights @ means, within, between + (gaps.T * weights) @ gaps)

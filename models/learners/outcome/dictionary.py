@@ -1,118 +1,114 @@
-"""The blocks of terms that the outcome model may use."""
+"""The blocks of terms that a regression may use."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
-import numpy as np
+from doselab.models.learners.outcome.dose_scale import DoseBasis, DoseFunction
+from doselab.models.learners.outcome.features import Feature
+from doselab.models.learners.outcome.terms import Band, Block, Group, Term
 
-from doselab.models.arrays import Floats
-from doselab.models.learners.outcome.dose_scale import DoseScale
-from doselab.models.learners.outcome.sources import Sources
-from doselab.models.learners.outcome.terms import Block, Term
+FREE = Group("free", shrunk=False, always_kept=True)
+LINEAR = Group("linear", always_kept=True)
+SLOPE_MODIFIER = Group("dose × covariate", always_kept=True)
+CURVE_MODIFIER = Group("dose curve × covariate", always_kept=True)
+RULE = Group("rule")
 
-FREE = "free"
-ALWAYS_KEPT = (FREE, "dose", "gps", "linear", "dose × covariate", "dose curve × covariate")
-
-DOSE_WAVES = 40
-LINEAR, FIRST_WAVE = 1, 5  # columns of the dose table: a constant, four powers, the waves, the atoms
-FIRST_ATOM = FIRST_WAVE + DOSE_WAVES
-
-
-def dose_table(scale: DoseScale) -> Floats:
-    waves = scale.waves(DOSE_WAVES)
-    varying = np.hstack([scale.powers, waves - scale.shares @ waves, scale.standardise(scale.jumps)])
-    return np.hstack([np.ones((len(scale.nodes), 1)), varying])
+# A band holds the frequencies whose length lies between two neighbouring limits. By the number of axes.
+BAND_LIMITS = {1: (0, 5, 16, 40, 100), 2: (0, 4.5, 8.5, 13.5, 19.5, 27.5, 38.5)}
 
 
 def constant() -> Iterator[Block]:
     yield Block(FREE, (Term(),))
 
 
-def dose_effect(atoms: int) -> Iterator[Block]:
-    yield Block(FREE, (Term(dose=LINEAR),))
-    for column in (LINEAR + 1, LINEAR + 2, *range(FIRST_ATOM, FIRST_ATOM + atoms)):
-        yield Block("dose", (Term(dose=column),))
-    for low, high in ((1, 4), (5, 12), (13, DOSE_WAVES)):
-        yield Block("dose", tuple(Term(dose=FIRST_WAVE + k - 1, scale=k**-1.5) for k in range(low, high + 1)))
+def dose_effect(basis: DoseBasis) -> Iterator[Block]:
+    group = Group("dose", always_kept=True)
+    yield Block(FREE, (Term(dose=basis.line),))
+    for function in (*basis.bends, *basis.jumps):
+        yield Block(group, (Term(dose=function),))
+    for low, high in ((1, 4), (5, 12), (13, len(basis.waves))):
+        yield Block(group, tuple(Term(dose=basis.waves[k], scale=k**-1.5) for k in range(low, high + 1)))
 
 
-def linear(lines: Iterable[int], group: str = "linear") -> Iterator[Block]:
-    for line in lines:
-        yield Block(group, (Term((line, 0)),))
+def linear(features: Iterable[Feature], group: Group = LINEAR) -> Iterator[Block]:
+    for feature in features:
+        yield Block(group, (Term(((feature, 0),)),))
 
 
-def squares(sources: Sources, lines: Iterable[int]) -> Iterator[Block]:
-    for line in lines:
-        if sources.levels[line] > 2:
-            yield Block("square", (Term((line, 0), (line, 0)),))
+def squares(features: Iterable[Feature]) -> Iterator[Block]:
+    for feature in features:
+        if feature.levels > 2:
+            yield Block(Group("square"), (Term(((feature, 0), (feature, 0))),))
 
 
-def products(pairs: Iterable[tuple[int, int]]) -> Iterator[Block]:
-    for first, second in map(sorted, pairs):
-        yield Block("product", (Term((first, 0), (second, 0)),))
+def products(pairs: Iterable[tuple[Feature, Feature]]) -> Iterator[Block]:
+    for first, second in pairs:
+        yield Block(Group("product"), (Term(((first, 0), (second, 0))),))
 
 
-def curves(sources: Sources, lines: Iterable[int], low: int, high: int, group: str) -> Iterator[Block]:
-    for line in lines:
-        if waves := range(low, min(high + 1, sources.levels[line])) if sources.levels[line] > 3 else ():
-            yield Block(group, tuple(Term((line, k), scale=(k / low) ** -1.0) for k in waves))
+def curves(features: Iterable[Feature], level: int = 0, name: str = "waves") -> Iterator[Block]:
+    for feature in features:
+        yield from waves(Band((feature,), level), name=name)
 
 
-def surfaces(sources: Sources, lines: Sequence[int]) -> Iterator[Block]:
-    """Smooth functions of two covariates."""
-    for first, second in combinations(sorted(lines), 2):
-        waves = [(j, k) for j in _waves(sources, first, 4) for k in _waves(sources, second, 4) if j + k <= 6]
-        if len(waves) > 1:
-            yield Block(
-                "surface",
-                tuple(Term((first, j), (second, k), scale=4 / (2 + j * j + k * k)) for j, k in waves),
-            )
+def surfaces(features: Sequence[Feature]) -> Iterator[Block]:
+    for pair in combinations(features, 2):
+        yield from waves(Band(pair, 0))
 
 
-def finer_surface(sources: Sources, block: Block) -> Block:
-    """The higher frequencies of a surface's two covariates."""
-    first, second = block.terms[0].first[0], block.terms[0].second[0]
-    waves = [
-        (j, k)
-        for j in _waves(sources, first, 13)
-        for k in _waves(sources, second, 13)
-        if j * j + k * k <= 180
-    ]
-    finer = [(j, k) for j, k in waves if j + k > 6 or max(j, k) > 4]
-    return Block(
-        "finer surface", tuple(Term((first, j), (second, k), scale=26 / (j * j + k * k)) for j, k in finer)
-    )
+def frequencies(band: Band) -> list[tuple[int, ...]]:
+    """A feature of m levels has m − 1 waves. One of two or three has no curve beyond its square."""
+    limits = BAND_LIMITS[len(band.axes)]
+    if band.level + 1 >= len(limits):
+        return []
+    low, high = limits[band.level : band.level + 2]
+    ranges = [range(1, min(int(high) + 1, axis.levels if axis else 41)) for axis in band.axes]
+    if max(map(len, ranges)) < (3 if len(ranges) == 1 else 2):
+        return []
+    return [each for each in product(*ranges) if low**2 < sum(k * k for k in each) <= high**2]
 
 
-def modified_slopes(lines: Iterable[int], atoms: int, group: str = "dose × covariate") -> Iterator[Block]:
-    for line in lines:
-        yield Block(group, (Term((line, 0), dose=LINEAR),))
-        for column in range(FIRST_ATOM, FIRST_ATOM + atoms):
-            yield Block("atom × covariate", (Term((line, 0), dose=column),))
+def waves(band: Band, basis: DoseBasis | None = None, name: str = "waves") -> Iterator[Block]:
+    """Products of cosines, with a prior standard deviation that falls as |frequency|^(−axes)."""
+    if not (found := frequencies(band)):
+        return
+    lengths = [sum(k * k for k in each) ** 0.5 for each in found]
+    terms = []
+    for each, length in zip(found, lengths, strict=True):
+        along = dict(zip(band.axes, each, strict=True))
+        factors = tuple((axis, k if axis.levels > 2 else 0) for axis, k in along.items() if axis)
+        dose = basis.waves[along[None]] if basis and None in along else None
+        terms.append(Term(factors, dose, (min(lengths) / length) ** (1 if len(each) == 1 else 1.5)))
+    kind = " × ".join(sorted("covariate" if axis else "dose" for axis in band.axes))
+    yield Block(Group(f"{name} of {kind}, band {band.level}"), tuple(terms), band=band)
 
 
-def modified_curves(lines: Iterable[int], group: str = "dose curve × covariate") -> Iterator[Block]:
-    for line in lines:
-        yield Block(group, tuple(Term((line, 0), dose=FIRST_WAVE + k - 1, scale=1 / k) for k in range(1, 6)))
+def modified_slopes(
+    features: Iterable[Feature], basis: DoseBasis, group: Group = SLOPE_MODIFIER
+) -> Iterator[Block]:
+    for feature in features:
+        yield Block(group, (Term(((feature, 0),), basis.line),))
+        for jump in basis.jumps:
+            yield Block(Group("atom × covariate"), (Term(((feature, 0),), jump),))
 
 
-def curved_modifiers(sources: Sources, lines: Sequence[int]) -> Iterator[Block]:
-    """A covariate's square, its curves or a product of two covariates changes the dose's effect."""
-    for line in lines:
-        if sources.levels[line] > 2:
-            yield Block("dose × square", (Term((line, 0), (line, 0), LINEAR),))
-            waves = [(j, k) for j in _waves(sources, line, 3) for k in range(1, 5) if j > 1]
-            terms = tuple(Term((line, j), dose=FIRST_WAVE + k - 1, scale=2 / (j * k)) for j, k in waves)
-            yield Block("dose curve × curve", terms)
-    for first, second in combinations(sorted(lines), 2):
-        yield Block("dose × product", (Term((first, 0), (second, 0), LINEAR),))
+def modified_curves(
+    features: Iterable[Feature], basis: DoseBasis, group: Group = CURVE_MODIFIER
+) -> Iterator[Block]:
+    for feature in features:
+        yield Block(group, tuple(Term(((feature, 0),), basis.waves[k], 1 / k) for k in range(1, 6)))
 
 
-def times(column: int, blocks: Iterable[Block]) -> Iterator[Block]:
+def curved_modifiers(features: Sequence[Feature], basis: DoseBasis) -> Iterator[Block]:
+    """A feature's square, its curves or a product of two features changes the dose's effect."""
+    yield from times(basis.line, [*squares(features), *products(combinations(features, 2))], "dose")
+    for feature in features:
+        if feature.levels > 2:
+            yield from waves(Band((None, feature), 0), basis)
+
+
+def times(function: DoseFunction, blocks: Iterable[Block], name: str) -> Iterator[Block]:
     """The same blocks, multiplied by a function of the dose."""
     for block in blocks:
-        yield Block(f"shape × {block.group}", tuple(term._replace(dose=column) for term in block.terms))
-
-
-def _waves(sources: Sources, line: int, most: int) -> range:
-    return range(1, min(most + 1, sources.levels[line])) if sources.levels[line] > 2 else range(1)
+        terms = tuple(term._replace(dose=function) for term in block.terms)
+        yield Block(Group(f"{name} × {block.group.name}"), terms)

@@ -1,7 +1,8 @@
 """Functions of the dose, held as their values at the curve's nodes."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,23 @@ from scipy.special import ndtr
 from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.data.sample import Sample
 from doselab.models.estimands.curve import bracket
-from doselab.models.learners.outcome.sources import Taming
+from doselab.models.learners.outcome.covariates import Taming
+
+WAVES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class DoseFunction:
+    values: Floats  # at the nodes
+
+
+class DoseBasis(NamedTuple):
+    """Centred functions of the dose."""
+
+    line: DoseFunction
+    bends: list[DoseFunction]  # the quadratic and the cubic
+    waves: dict[int, DoseFunction]  # by frequency
+    jumps: list[DoseFunction]
 
 
 class DoseScale:
@@ -32,9 +49,12 @@ class DoseScale:
         entries = np.column_stack([1 - share, share]).ravel(), np.column_stack([left, left + 1]).ravel()
         return csr_array((*entries, np.arange(0, 2 * len(doses) + 1, 2)), shape=(len(doses), len(self.nodes)))
 
-    def at(self, doses: Floats, table: Floats) -> Floats:
-        """Functions held at the nodes (columns of `table`), as lines of values at `doses`."""
-        return np.ascontiguousarray((self.hats(doses) @ table).T)
+    @cached_property
+    def basis(self) -> DoseBasis:
+        waves = self.waves(WAVES)
+        line, *bends = map(DoseFunction, self.powers.T[:3])
+        centred = dict(enumerate(map(DoseFunction, (waves - self.shares @ waves).T), start=1))
+        return DoseBasis(line, bends, centred, list(map(DoseFunction, self.standardise(self.jumps).T)))
 
     @cached_property
     def rank(self) -> Floats:

@@ -1,58 +1,83 @@
-"""A fitted outcome model."""
+"""A fitted outcome model: its surface, and what inference needs of its rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from doselab.models.arrays import Floats, Ints
-from doselab.models.data.folds import cluster_chunks
+from doselab.models.arrays import Floats
 from doselab.models.data.sample import Sample
+from doselab.models.learners.outcome.design import Batch, batches
+from doselab.models.learners.outcome.dose_model import DoseModel
 from doselab.models.learners.outcome.dose_scale import DoseScale
+from doselab.models.learners.outcome.features import Feature, FeatureTable
 from doselab.models.learners.outcome.links import Link
-from doselab.models.learners.outcome.sources import Sources
+from doselab.models.learners.outcome.regression import Regression
 from doselab.models.learners.outcome.terms import Terms
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class OutcomeModel:
-    """μ(t, x) = level + unit · link⁻¹(Σ coefficient · term), and what inference needs of its rows."""
+class Surface:
+    """μ(t, x) = link⁻¹(a(t) + Σ bⱼ termⱼ(t, x)) at the nodes, and a straight line between them."""
 
     scale: DoseScale
-    table: Floats  # functions of the dose (columns) at the nodes (lines)
-    sources: Sources
-    terms: Terms
     link: Link
-    coefficients: Floats
-    variances: Floats  # of each coefficient's prior
+    terms: Terms  # those that hold a covariate
+    coefficients: Floats  # the effect a at each node, then b
+
+    def predictors(self, batch: Batch) -> Floats:
+        """(nodes, rows), on the link's scale."""
+        effect, others = np.split(self.coefficients, [len(self.scale.nodes)])
+        return np.asarray(effect[:, None] + self.terms.dose_table @ self.terms.loadings(batch.parts, others))
+
+    def predict(self, rows: Sample) -> Floats:
+        """(rows,): μ(tᵢ, xᵢ)."""
+        values = np.empty(len(rows))
+        for batch in batches(self.terms, FeatureTable(rows)):
+            values[batch.rows] = (self.scale.hats(rows.dose[batch.rows]) * self.predictors(batch).T).sum(
+                axis=1
+            )
+        return self.link.in_outcome_units(self.link.mean(values))
+
+    def matrix(self, doses: Floats, rows: Sample) -> Floats:
+        """(rows, doses): μ(t, xᵢ)."""
+        values, hats = np.empty((len(rows), len(doses))), self.scale.hats(doses)
+        for batch in batches(self.terms, FeatureTable(rows)):
+            values[batch.rows] = (hats @ self.predictors(batch)).T
+        return self.link.in_outcome_units(self.link.mean(values))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OutcomeModel:
+    surface: Surface
+    table: FeatureTable  # of the training rows
+    variances: Floats  # of each b's prior
     noise: float
     correlation: float  # of the residuals within a cluster
     precision: Floats  # of each training row, relative to `noise`
+    expected_dose: list[Feature]  # empty if the covariates predict none
+    dose_draws: float  # about how many independent doses there are
+    one_dose: list[Feature]  # positive in the rows that always get the same dose, if there are any
 
-    def predict(self, rows: Sample) -> Floats:
-        """μ(tᵢ, xᵢ) for rows that the model has not seen."""
-        values = np.empty(len(rows))
-        for chunk, loadings in self._loadings(rows):
-            values[chunk] = (self.scale.at(rows.dose[chunk], self.table) * loadings).sum(axis=0)
-        return self.link.in_outcome_units(self.link.mean(values))
-
-    def expected_dose(self, rows: Sample) -> Floats:
-        """(rows, 1): an index of the dose that the covariates predict, or (rows, 0) if they predict none."""
-        return self.sources(rows)[self.sources.expected_dose].T
-
-    def matrix(self, doses: Floats, rows: Sample) -> Floats:
-        """μ(t, xᵢ) with a line for each row and a column for each dose."""
-        return self.link.in_outcome_units(self.link.mean(self.predictors(doses, rows)))
-
-    def predictors(self, doses: Floats, rows: Sample) -> Floats:
-        """The same on the link's scale."""
-        values, table = np.empty((len(rows), len(doses))), self.scale.hats(doses) @ self.table
-        for chunk, loadings in self._loadings(rows):
-            values[chunk] = (table @ loadings).T
-        return values
-
-    def _loadings(self, rows: Sample) -> Iterator[tuple[Ints, Floats]]:
-        sources = self.sources(rows)
-        for chunk in cluster_chunks(rows):
-            parts = self.terms.parts(sources[:, chunk])
-            yield chunk, self.terms.by_dose_column(parts, self.coefficients, self.table.shape[1])
+    @classmethod
+    def of(cls, regression: Regression, dose: DoseModel | None = None) -> Self:
+        terms, tuned = regression.design.terms, regression.tuned
+        used = (tuned.used & regression.useful_coefficients())[terms.owner] & ~terms.dose_only
+        others = np.unique(terms.owner[used])
+        coefficients = np.concatenate([regression.effect, tuned.coefficients[others]])
+        return cls(
+            surface=Surface(
+                scale=regression.scale,
+                link=regression.link,
+                terms=terms.select(used),
+                coefficients=coefficients,
+            ),
+            table=regression.table,
+            variances=tuned.prior.variances[others],
+            noise=tuned.prior.noise,
+            correlation=regression.correlation,
+            precision=regression.precision,
+            expected_dose=dose.expected if dose else [],
+            dose_draws=dose.draws if dose else 1,
+            one_dose=dose.one_dose if dose else [],
+        )

@@ -1,45 +1,67 @@
-"""One response, regressed on a dictionary of terms that changes from round to round."""
+"""One response, regressed on blocks of terms. Each refit is a new regression that starts from the last."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from doselab.models.arrays import Floats, effective_size
-from doselab.models.data.folds import cluster_starts
-from doselab.models.learners.outcome.dictionary import ALWAYS_KEPT, FREE
-from doselab.models.learners.outcome.inputs import Inputs
+from doselab.models.arrays import Floats, Ints, Mask, effective_size
+from doselab.models.constants import FIRST_ROWS, FIRST_SHARE, SCEPTICISM, USEFUL_FREEDOM
+from doselab.models.data.sample import Sample
+from doselab.models.learners.outcome.design import Design
+from doselab.models.learners.outcome.dose_scale import DoseScale
+from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.links import Link
 from doselab.models.learners.outcome.ridge import Prior, Squares, Tuned, tune
-from doselab.models.learners.outcome.terms import Block, Terms
-
-FIRST_SHARE = 0.07  # of the unexplained variance, which a new group is first given
-# An interaction carries the curve into doses that its rows never had, so it needs more evidence.
-SCEPTICISM = 2.2
-USEFUL_FREEDOM = 0.03
+from doselab.models.learners.outcome.terms import Block
 
 
-class Regression:
-    """The state of a fit on the tuning rows. Each `fit` starts from the variances that earlier ones found."""
+class Evidence(NamedTuple):
+    """Coefficients c for new regressors would raise the log-likelihood by score·c − c·information·c / 2."""
 
-    blocks: list[Block]
-    terms: Terms
-    parts: Floats
-    clustering: Floats
-    tuned: Tuned
+    information: Floats
+    score: Floats
 
-    def __init__(self, inputs: Inputs, response: Floats, link: type[Link]) -> None:
-        self.inputs, self.rows, self.link = inputs, inputs.rows, link(response, inputs.rows.weights)
-        self.response = self.link.standardise(response)
-        self.predictor: Floats = np.full(len(response), self.link.start)
-        self.precision: Floats = np.ones(len(response))
-        self.leverage: Floats = np.zeros(len(response))
-        self._variances: dict[Hashable, float] = {}
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Unfitted:
+    """A response, and where its next fit starts."""
+
+    table: FeatureTable
+    scale: DoseScale
+    link: Link
+    response: Floats  # standardised
+    predictor: Floats
+    leverage: Floats
+    cluster_leverage: Floats | float = 0.0  # for each row: how much of its cluster's mean residual was fitted
+    precision: Floats  # of each row, relative to the noise
+    variances: Mapping[Hashable, float] = field(default_factory=dict)  # of the blocks and groups seen so far
+
+    @classmethod
+    def of(cls, table: FeatureTable, scale: DoseScale, link: Link, response: Floats) -> "Unfitted":
+        ones = np.ones(len(response))
+        return Unfitted(
+            table=table,
+            scale=scale,
+            link=link,
+            response=link.standardise(response),
+            predictor=link.start * ones,
+            leverage=0 * ones,
+            precision=ones,
+        )
 
     @property
+    def rows(self) -> Sample:
+        return self.table.sample
+
+    @cached_property
     def weights(self) -> Floats:
         return self.rows.weights * self.precision * self.link.slope(self.predictor)
 
-    @property
+    @cached_property
     def residuals(self) -> Floats:
         """On the predictor's scale, each as if its row had been left out."""
         return self.link.residuals(self.predictor, self.response) / (1 - self.leverage)
@@ -52,83 +74,169 @@ class Regression:
     def held_out_error(self) -> float:
         return float(np.mean(self.weights * self.residuals**2))
 
-    @property
+    @cached_property
     def correlation(self) -> float:
-        """Of the residuals within a cluster. A level for each cluster takes it up."""
-        if self.rows.roles.cluster is None or self.rows.units is not None:
+        """Of the residuals within a cluster, as if it had been left out. A level for each takes it up."""
+        if self.rows.cluster_count == len(self.rows) or self.rows.units is not None:
             return 0.0
         scaled, clusters = self.residuals * np.sqrt(self.weights / self.rows.weights), self.rows.clusters
-        pairs, sizes = (
-            np.bincount(clusters, scaled) ** 2 - np.bincount(clusters, scaled**2),
-            np.bincount(clusters),
-        )
+        sizes = np.bincount(clusters)
+        fitted_away = np.maximum((1 - self.leverage) / (1 - self.cluster_leverage) - 1, 0)
+        scaled = scaled + fitted_away * np.bincount(clusters, scaled)[clusters] / sizes[clusters]
+        pairs = np.bincount(clusters, scaled) ** 2 - np.bincount(clusters, scaled**2)
         within = (pairs / np.maximum(sizes, 1)).sum() / max(np.maximum(sizes - 1, 0).sum(), 1)
         return float(np.clip(within / (np.mean(scaled**2) + 1e-300), 0, 0.99))
 
-    @property
-    def coefficients(self) -> Floats:
-        """One for each term."""
-        return self.tuned.coefficients[self.terms.owner]
+    def fit(self, blocks: Iterable[Block], rounds: int = 9) -> "Regression":
+        """Iteratively reweighted least squares, with `rounds` updates of the prior variances in all."""
+        unique = list({block.key: block for block in blocks}.values())
+        design, state, tuned = Design.of(unique, self.table, self.scale), self, None
+        steps = self.link.steps if design.is_kept else min(self.link.steps, 2)
+        for _ in range(steps):
+            squares, inflation = state._squares(design, unique)
+            prior = tuned.prior if tuned else self._first_prior(squares, unique)
+            tuned = tune(squares, prior, inflation, rounds // steps, self.link.fixes_noise)
+            weights, target = state.weights, design.times(tuned.coefficients)
+            state = replace(state, predictor=self.link.step(state.predictor, target))
+        assert tuned
+        groups = dict.fromkeys(block.group for block in unique)
+        keys = [*(block.key for block in unique), *groups]
+        found = dict(zip(keys, [*tuned.prior.blocks, *tuned.prior.groups], strict=True))
+        return Regression(
+            table=self.table,
+            scale=self.scale,
+            link=self.link,
+            response=self.response,
+            predictor=state.predictor,
+            leverage=_leverages(design, tuned, weights),
+            cluster_leverage=_cluster_leverages(design, tuned, weights),
+            precision=self.precision,
+            variances={**self.variances, **found},
+            blocks=unique,
+            design=design,
+            tuned=tuned,
+            information=np.diag(squares.gram).copy(),
+        )
 
-    def fit(self, blocks: Iterable[Block], rounds: int = 9) -> None:
-        self.blocks = list({block.key: block for block in blocks}.values())
-        self.terms, self.parts = Terms.of(self.blocks, self.inputs.values, self.rows.weights)
-        scaled, root = self.terms.regressors(self.parts, self.inputs.dose_values), np.ones(len(self.rows))
-        for step in range(self.link.steps):
-            previous, root = root, np.sqrt(self.weights)
-            scaled *= root / previous
-            squares = Squares.of(scaled, self.link.working_response(self.predictor, self.response) * root)
-            prior = self.tuned.prior if step else self._first_prior(squares)
-            self.clustering = self._clustering(scaled)
-            self.tuned = tune(
-                squares, prior, self.inflation(), rounds // self.link.steps, self.link.fixes_noise
-            )
-            self.predictor = self.link.step(self.predictor, self.tuned.coefficients @ scaled / root)
-        prior, self.leverage = self.tuned.prior, np.minimum(self.tuned.leverages(scaled), 0.95)
-        self._variances.update(zip((block.key for block in self.blocks), prior.blocks, strict=True))
-        self._variances.update(zip(self._groups, prior.groups, strict=True))
+    def _squares(self, design: Design, blocks: list[Block]) -> tuple[Squares, Floats]:
+        """The sums of squares, and how many times each coefficient's evidence is discounted.
 
-    def inflation(self, cluster_growth: float = 1.0) -> Floats:
-        """How many times each coefficient's evidence is discounted."""
-        doubts = [
-            SCEPTICISM if "×" in block.group else 1.0 for block in self.blocks for _ in range(block.size)
-        ]
+        Weights multiply its variance by n / n_eff, and clusters by 1 + ρ (Σ_c (Σᵢ zᵢ)² / Σᵢ zᵢ² − 1).
+        """
+        root, working = np.sqrt(self.weights), self.link.working_response(self.predictor, self.response)
+        squares, together = None, 0.0
+        for batch, regressors in design:
+            scaled = regressors * root[batch.rows]
+            more = Squares.of(scaled, (working[batch.rows] * root[batch.rows]))
+            squares = squares + more if squares else more
+            if self.correlation:
+                together += (batch.by_cluster(scaled) ** 2).sum(axis=1)
+        assert squares
+        clustering = 1 + self.correlation * np.maximum(together / (np.diag(squares.gram) + 1e-300) - 1, 0)
+        doubts = [SCEPTICISM if block.is_interaction and not block.summed else 1.0 for block in blocks]
         weighting = len(self.rows) / effective_size(self.rows.weights)
-        return np.asarray(np.array(doubts) * weighting * (1 + self.clustering * cluster_growth))
+        return squares, np.repeat(doubts, [block.size for block in blocks]) * weighting * clustering
 
-    def freedoms(self) -> list[tuple[Block, float]]:
-        """Each block, with the degrees of freedom that it takes."""
-        return list(zip(self.blocks, np.bincount(self.tuned.prior.block_of, self.tuned.freedom), strict=True))
-
-    def useful_blocks(self) -> list[Block]:
-        return [b for b, df in self.freedoms() if df > USEFUL_FREEDOM or b.group in ALWAYS_KEPT]
-
-    @property
-    def _groups(self) -> list[str]:
-        return list(dict.fromkeys(block.group for block in self.blocks))
-
-    def _first_prior(self, squares: Squares) -> Prior:
-        names = self._groups
-        group_of = np.array([names.index(block.group) for block in self.blocks])
-        block_of = np.repeat(np.arange(len(self.blocks)), [block.size for block in self.blocks])
+    def _first_prior(self, squares: Squares, blocks: list[Block]) -> Prior:
+        groups = list(dict.fromkeys(block.group for block in blocks))
+        group_of = np.array([groups.index(block.group) for block in blocks])
+        block_of = np.repeat(np.arange(len(blocks)), [block.size for block in blocks])
         noise = 1.0 if self.link.fixes_noise else max(self.held_out_error, 1e-8)
         size = np.bincount(group_of[block_of], np.diag(squares.gram)) / squares.rows
         fresh = FIRST_SHARE * noise / np.maximum(size, 1e-3)
-        groups = np.array(
-            [self._variances.get(name, first) for name, first in zip(names, fresh, strict=True)]
-        )
-        unseen = np.maximum(fresh, groups)[group_of]
-        blocks = [
-            self._variances.get(block.key, first) for block, first in zip(self.blocks, unseen, strict=True)
-        ]
-        free = np.array([block.group == FREE for block in self.blocks])
-        return Prior(block_of, group_of, free, np.array(blocks), groups, noise)
+        of_groups = np.array([self.variances.get(*pair) for pair in zip(groups, fresh, strict=True)])
+        unseen = np.maximum(fresh, of_groups)[group_of]
+        of_blocks = [self.variances.get(b.key, first) for b, first in zip(blocks, unseen, strict=True)]
+        free = np.array([not block.group.shrunk for block in blocks])
+        return Prior(block_of, group_of, free, np.array(of_blocks), of_groups, noise)
 
-    def _clustering(self, scaled: Floats) -> Floats:
-        """How much clusters add to each coefficient's sampling variance."""
-        if not (correlation := self.correlation):
-            return np.zeros(len(scaled))
-        order = np.argsort(self.rows.clusters)
-        sums = np.add.reduceat(scaled[:, order], cluster_starts(self.rows.clusters[order]), axis=1)
-        together = (sums**2).sum(axis=1) / ((scaled**2).sum(axis=1) + 1e-300)
-        return np.asarray(correlation * np.maximum(together - 1, 0))
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Regression(Unfitted):
+    blocks: list[Block]
+    design: Design
+    tuned: Tuned
+    information: Floats  # Σᵢ wᵢ zᵢ² for each coefficient
+
+    @property
+    def effect(self) -> Floats:
+        """The sum of the terms that hold no covariate, at the nodes."""
+        terms = self.design.terms
+        by_term = self.tuned.coefficients[terms.owner] * terms.scale * terms.dose_only
+        return np.asarray(terms.dose_table[:, terms.dose] @ by_term)
+
+    def extended(self, *more: Iterable[Block], rounds: int = 9) -> "Regression":
+        """A fit of the useful blocks and some more."""
+        return self.fit([*self.useful_blocks(), *(block for blocks in more for block in blocks)], rounds)
+
+    def freedoms(self) -> list[tuple[Block, float]]:
+        """Each block, with the degrees of freedom that it takes."""
+        return list(zip(self.blocks, self.by_block(self.tuned.freedom), strict=True))
+
+    def useful_blocks(self) -> list[Block]:
+        return list(compress(self.blocks, self._is_useful))
+
+    def useful_coefficients(self) -> Mask:
+        """A small sample keeps its faint blocks, whose priors still widen the intervals."""
+        return np.asarray(self._is_useful[self.tuned.prior.block_of] | (len(self.rows) <= FIRST_ROWS))
+
+    @cached_property
+    def _is_useful(self) -> Mask:
+        """In a large sample each term costs much time, and a faint block explains next to nothing."""
+        power = int(len(self.rows) > FIRST_ROWS)
+        return np.array(
+            [df > USEFUL_FREEDOM * b.size**power or b.group.always_kept for b, df in self.freedoms()]
+        )
+
+    def by_block(self, by_coefficient: Floats) -> Floats:
+        return np.asarray(np.bincount(self.tuned.prior.block_of, by_coefficient), float)
+
+    def coefficients_of(self, is_chosen: Callable[[Block], bool]) -> Floats:
+        """The coefficients, with zeros for the other blocks."""
+        chosen = np.array([is_chosen(block) for block in self.blocks])
+        return np.asarray(self.tuned.coefficients * chosen[self.tuned.prior.block_of])
+
+    def evidence(self, candidates: Callable[[Ints], Floats]) -> Evidence:
+        """For new centred regressors C, given by rows, with the present coefficients integrated out.
+
+        With weights W, noise σ², regressors Z and their posterior covariance V, the score is C W e / σ², and
+        the information C W Cᵀ / σ² − C W Zᵀ V Z W Cᵀ / σ⁴. Both are divided by the design effect, which is
+        the clusters' squared scores over their expectation: no one cluster or outlier is evidence.
+        """
+        residuals = self.link.residuals(self.predictor, self.response)
+        sums: list[Floats] = []
+        for batch, regressors in self.design:
+            new = candidates(batch.rows)
+            weighted = new * (self.weights[batch.rows] / self.tuned.prior.noise)
+            scores = batch.by_cluster(weighted * residuals[batch.rows])
+            more = [weighted @ new.T, regressors @ weighted.T, scores.sum(axis=1), (scores**2).sum(axis=1)]
+            sums = [total + part for total, part in zip(sums, more, strict=True)] if sums else more
+        gram, cross, score, squares = sums
+        absorbed = self.tuned.root @ cross[self.tuned.used]
+        discount = 1 / np.sqrt(np.maximum(squares / (np.diag(gram) + 1e-300), 1))
+        information = (gram - absorbed.T @ absorbed) * np.outer(discount, discount)
+        return Evidence(information, score * discount**2)
+
+    def with_precision(self, precision: Floats) -> Self:
+        return replace(self, precision=precision)
+
+
+def _leverages(design: Design, tuned: Tuned, weights: Floats) -> Floats:
+    """With very many rows they are all small, and their mean serves."""
+    leverages = np.full(len(weights), tuned.freedom.sum() / len(weights))
+    if design.is_kept:
+        for batch, regressors in design:
+            leverages[batch.rows] = tuned.leverages(regressors) * weights[batch.rows]
+    return np.asarray(np.minimum(leverages, 0.95))
+
+
+def _cluster_leverages(design: Design, tuned: Tuned, weights: Floats) -> Floats | float:
+    """Terms that are level within clusters can fit their shocks, and so hide the correlation."""
+    if design.table.sample.cluster_count == len(weights):
+        return 0.0
+    leverages = np.empty(len(weights))
+    for batch, regressors in design:
+        own = weights[batch.rows]
+        shared = tuned.leverages(batch.by_cluster(regressors * own)) / batch.by_cluster(own)
+        leverages[batch.rows] = np.repeat(shared, np.diff(batch.starts, append=len(own)))
+    return np.asarray(np.minimum(leverages, 0.99))

@@ -13,10 +13,8 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from doselab.models.arrays import Floats, Ints, Mask
+from doselab.models.constants import BENEFIT_OF_DOUBT, FREE_VARIANCE, TAIL
 
-FREE_VARIANCE = 1e3  # as good as unpenalised, for an outcome of unit scale
-TAIL = 2.5  # degrees of freedom of a block's variance around its group's
-BENEFIT_OF_DOUBT = 0.02  # degrees of freedom credited to every group, so that weak effects are not ruled out
 NEGLIGIBLE = 1e-3  # a coefficient that could take fewer degrees of freedom than this is left out
 MIN_NOISE = 1e-8
 
@@ -32,7 +30,7 @@ class Squares:
 
     @classmethod
     def of(cls, regressors: Floats, response: Floats) -> Self:
-        """From lines that are already multiplied by the root of the rows' weights."""
+        """Both are already multiplied by the root of the rows' weights."""
         return cls(
             regressors @ regressors.T, regressors @ response, float(response @ response), len(response)
         )
@@ -65,7 +63,7 @@ class Tuned:
     root: Floats  # `inverse_root`, for the coefficients in use
 
     def leverages(self, regressors: Floats) -> Floats:
-        """Of each row, from the weighted regressors. Short stretches of rows keep the copies in the cache."""
+        """Of each row, for a weight of 1. Short stretches of rows keep the copies in the cache."""
         stretches = np.array_split(regressors, 1 + regressors.shape[1] // 512, axis=1)
         spread = (dtrmm(1.0, self.root, part[self.used].T, side=1, lower=1, trans_a=1) for part in stretches)
         return np.concatenate([np.einsum("ij,ij->i", rows, rows) / self.prior.noise for rows in spread])

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from doselab.models.arrays import Floats, centre_and_scale
-from doselab.models.learners.outcome.dictionary import FIRST_WAVE
-from doselab.models.learners.outcome.regression import Regression
+from doselab.models.learners.outcome.features import Feature
+from doselab.models.learners.outcome.regression import Unfitted
 from doselab.models.learners.outcome.ridge import Prior, Squares, tune
-from doselab.models.learners.outcome.sources import squash
+from doselab.models.learners.outcome.terms import squash
 
 WIDEST = np.log(5.0)  # a row's standard deviation stays within this factor of the typical one
 SHARED_INPUTS = 6  # those of the fitted mean and the dose
@@ -19,22 +19,20 @@ SHARED_INPUTS = 6  # those of the fitted mean and the dose
 class Spread:
     """The log of a residual's mean size is linear in the fitted mean, the dose and the top covariates."""
 
-    lines: list[int]
+    features: list[Feature]
     centre: float
     scale: float
     coefficients: Floats
 
     @classmethod
-    def fit(cls, regression: Regression, lines: list[int]) -> Self:
-        weights, count = regression.rows.weights, 1 + SHARED_INPUTS + len(lines)
+    def fit(cls, regression: Unfitted, features: list[Feature]) -> Self:
+        weights, count = regression.rows.weights, 1 + SHARED_INPUTS + len(features)
         variance = regression.link.slope(regression.predictor) * (1 - regression.leverage)
         size = np.abs(regression.residuals) * np.sqrt(variance)
         size /= np.average(size, weights=weights) + 1e-300
-        spread = cls(lines, *centre_and_scale(regression.predictor, weights), np.zeros(count))
-        inputs = spread._inputs(
-            regression.inputs.values, regression.held_out_predictor, regression.inputs.dose_values
-        )
-        groups = np.repeat([0, 1, 2], [1, SHARED_INPUTS, len(lines)])
+        spread = cls(features, *centre_and_scale(regression.predictor, weights), np.zeros(count))
+        inputs = spread._inputs(regression)
+        groups = np.repeat([0, 1, 2], [1, SHARED_INPUTS, len(features)])
         start = np.full(groups[-1] + 1, 0.02)
         prior = Prior(np.arange(count), groups, groups == 0, start[groups], start, 0.6)
         for _ in range(4):
@@ -50,12 +48,15 @@ class Spread:
             prior, spread = tuned.prior, replace(spread, coefficients=tuned.coefficients)
         return spread
 
-    def precision(self, sources: Floats, predictor: Floats, dose_values: Floats) -> Floats:
-        log_size = self.coefficients @ self._inputs(sources, predictor, dose_values)
+    def precision(self, regression: Unfitted) -> Floats:
+        log_size = self.coefficients @ self._inputs(regression)
         return np.asarray(np.exp(-2 * np.clip(log_size, -WIDEST, WIDEST)))
 
-    def _inputs(self, sources: Floats, predictor: Floats, dose_values: Floats) -> Floats:
-        level = np.clip((predictor - self.centre) / self.scale, -3, 3)
-        bounded = 4 * squash(np.vstack([level, sources[self.lines]])) - 2
-        waves = dose_values[FIRST_WAVE : FIRST_WAVE + 3]
-        return np.vstack([np.ones(len(level)), level, bounded[0], bounded[0] ** 2 - 1, waves, bounded[1:]])
+    def _inputs(self, regression: Unfitted) -> Floats:
+        scale, level = (
+            regression.scale,
+            np.clip((regression.held_out_predictor - self.centre) / self.scale, -3, 3),
+        )
+        bounded = 4 * squash(np.vstack([level, regression.table.matrix(self.features)])) - 2
+        waves = [scale.hats(regression.rows.dose) @ scale.basis.waves[k].values for k in (1, 2, 3)]
+        return np.vstack([np.ones(len(level)), level, bounded[0], bounded[0] ** 2 - 1, *waves, bounded[1:]])

@@ -1,79 +1,88 @@
-"""New sources, learned from a regression so far."""
+"""Features and blocks that sum up a regression so far."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
 from doselab.models.arrays import Floats, centre_and_scale
-from doselab.models.data.folds import CHUNK_ROWS
+from doselab.models.constants import MODIFIER_EVIDENCE
 from doselab.models.densities.likelihood import maximise
+from doselab.models.learners.outcome.covariates import Taming
+from doselab.models.learners.outcome.dose_scale import DoseFunction
+from doselab.models.learners.outcome.features import Feature, FeatureTable
 from doselab.models.learners.outcome.regression import Regression
-from doselab.models.learners.outcome.screening import leading
-from doselab.models.learners.outcome.sources import Taming, of_lines
-from doselab.models.learners.outcome.terms import Block, Term, Terms
-from doselab.models.learners.trees import cross_fit
+from doselab.models.learners.outcome.terms import Block, Group, Term, Terms, squash
 
-TREE_COVARIATES = 48
-GPS_PIECES = 6
-MODIFIER_EVIDENCE = 15.0  # the fall in deviance that the leading interaction must be worth
+GPS_RANK = 6
+BEND_FREQUENCIES = range(2, 7)
 
 
-def index(regression: Regression) -> list[int]:
-    """The covariates' main effect as one source, unless there is none."""
-    terms = regression.terms
-    return _combination(regression, regression.coefficients * ((terms.dose == 0) & ~terms.dose_only))
+def baseline(regression: Regression) -> list[Feature]:
+    """The covariates' main effect as one feature, unless there is none."""
+    coefficients = regression.coefficients_of(lambda block: block.is_baseline)
+    return _combination(regression, coefficients[regression.design.terms.owner])
 
 
-def trees(regression: Regression) -> list[int]:
-    """Boosted trees for the residuals as one source, out of fold on the tuning rows, if they help."""
-    inputs, lines = regression.inputs, leading(regression, TREE_COVARIATES)
-    fitted, out_of_fold = cross_fit(
-        inputs.values[lines].T, regression.residuals, regression.weights, inputs.folds
-    )
-    if not fitted.count:
-        return []
-    training: Floats = np.empty(len(inputs.sample))
-    if len(training) > len(inputs.rows):
-        training = fitted(np.column_stack([inputs.sources.training[line] for line in lines]))
-    training[inputs.positions] = out_of_fold
-    return [inputs.sources.add(partial(of_lines, fitted, lines), training)]
+def effect(regression: Regression) -> DoseFunction:
+    """The shape of the dose's own effect."""
+    return DoseFunction(regression.scale.standardise(regression.effect))
 
 
-def leading_interaction(regression: Regression) -> tuple[int, list[int]] | None:
-    """The product φ(t)·h(x) nearest to all the dose's interactions: φ as a dose column, h as a source."""
-    inputs, terms = regression.inputs, regression.terms
-    mixed = regression.coefficients * ((terms.dose > 0) & ~terms.dose_only)
-    loadings = ((terms.dose == np.arange(inputs.table.shape[1])[:, None]) * mixed) @ regression.parts
-    root = np.sqrt(inputs.scale.shares)[:, None]
-    surface = inputs.table @ (loadings - loadings.mean(axis=1, keepdims=True))
-    scaled = surface * root * np.sqrt(regression.weights)
-    sizes, directions = np.linalg.eigh(scaled @ scaled.T)
+def leading_interaction(regression: Regression) -> tuple[DoseFunction, list[Feature]] | None:
+    """The product φ(t)·h(x) nearest to all the dose's interactions, as φ and h."""
+    terms, scale = regression.design.terms, regression.scale
+    mixed, weights = regression.coefficients_of(lambda block: block.is_interaction), regression.weights
+    loadings = np.empty((terms.dose_table.shape[1], len(weights)))
+    for batch, _ in regression.design:
+        loadings[:, batch.rows] = terms.loadings(batch.parts, mixed)
+    loadings = (loadings - loadings.mean(axis=1, keepdims=True)) * np.sqrt(weights)
+    moments, weighted = loadings @ loadings.T, terms.dose_table * np.sqrt(scale.shares)[:, None]
+    sizes, directions = np.linalg.eigh(weighted @ moments @ weighted.T)
     if sizes[-1] < MODIFIER_EVIDENCE * regression.tuned.prior.noise:
         return None
-    by_column = (directions[:, -1:] * root).T @ inputs.table
-    shape = inputs.scale.standardise(surface @ (scaled.T @ directions[:, -1] * np.sqrt(regression.weights)))
-    return inputs.add_dose_function(shape), _combination(regression, mixed * by_column[0, terms.dose])
+    by_function = directions[:, -1] @ weighted
+    shape = DoseFunction(scale.standardise(terms.dose_table @ moments @ by_function))
+    return shape, _combination(regression, mixed[terms.owner] * by_function[terms.dose])
 
 
-def gps(dose: Regression, expected: int, taming: Taming | None) -> Block:
+def bends(table: FeatureTable, summaries: Iterable[Feature], name: str) -> Iterator[Block]:
+    """Curves of fitted values, with the straight line taken out.
+
+    Fitted values hold their own rows' noise. A line in them would displace the terms that they came from.
+    """
+    for summary in summaries:
+        if summary.levels > 3:
+            features = []
+            for k in BEND_FREQUENCIES:
+                slope = np.average(_bend(k, 0, table[summary]) * table[summary], weights=table.sample.weights)
+                features.append(table.transform(partial(_bend, k, slope), summary, standardise=False))
+            terms = (Term(((f, 0),), scale=2 / k) for f, k in zip(features, BEND_FREQUENCIES, strict=True))
+            yield Block(Group(f"curve of the {name}"), tuple(terms))
+
+
+def _bend(frequency: int, slope: float, values: Floats) -> Floats:
+    return np.asarray(np.cos(np.pi * frequency * squash(values)) - slope * values)
+
+
+def gps(dose: Regression, expected: Feature, taming: Taming | None) -> Block:
     """The GPS as a regressor (Hirano and Imbens 2004), from the expected dose and the residuals' density.
 
     It is written as a short sum of products of a function of the dose and one of the expected dose.
     """
-    inputs, nodes = dose.inputs, dose.inputs.scale.nodes
+    nodes, shares = dose.scale.nodes, dose.scale.shares
     centre, scale = centre_and_scale(dose.predictor, dose.rows.weights)
-    marks = np.unique(np.quantile(inputs.values[expected], np.linspace(0, 1, 60)))
+    marks = np.unique(np.quantile(dose.table[expected], np.linspace(0, 1, 60)))
     errors = dose.link.standardise(taming(nodes) if taming else nodes)[:, None] - (centre + scale * marks)
-    table = _smooth_density(dose.residuals, dose.rows.weights, errors)
+    density = _smooth_density(dose.residuals, dose.rows.weights, errors)
     if taming:
-        table *= taming.slope(np.maximum(nodes, inputs.scale.quantiles(0.02)))[:, None]
-    table /= np.sqrt(inputs.scale.shares @ (table**2).mean(axis=1)) + 1e-300
-    pieces = np.linalg.svd(table * np.sqrt(inputs.scale.shares)[:, None], full_matrices=False)[2][:GPS_PIECES]
+        density *= taming.slope(np.maximum(nodes, dose.scale.quantiles(0.02)))[:, None]
+    density /= np.sqrt(shares @ (density**2).mean(axis=1)) + 1e-300
     terms = []
-    for piece in pieces:
-        line = inputs.sources.derive(expected, partial(_interpolate, marks, piece), standardise=False)
-        terms.append(Term((line, 0), dose=inputs.add_dose_function(table @ piece)))
-    return Block("gps", tuple(terms), summed=True)
+    for heights in np.linalg.svd(density * np.sqrt(shares)[:, None], full_matrices=False)[2][:GPS_RANK]:
+        feature = dose.table.transform(partial(_interpolate, marks, heights), expected, standardise=False)
+        terms.append(Term(((feature, 0),), DoseFunction(density @ heights)))
+    return Block(Group("gps", always_kept=True), tuple(terms), summed=True)
 
 
 def _interpolate(marks: Floats, heights: Floats, values: Floats) -> Floats:
@@ -98,16 +107,12 @@ def _smooth_density(residuals: Floats, weights: Floats, at: Floats) -> Floats:
     return np.asarray(np.exp(np.interp(at / spread, middles, basis @ fitted, -np.inf, -np.inf)))
 
 
-def _combination(regression: Regression, coefficients: Floats) -> list[int]:
-    if not (chosen := coefficients != 0).any():
+def _combination(regression: Regression, by_term: Floats) -> list[Feature]:
+    if not (chosen := by_term != 0).any():
         return []
-    recipe = partial(_weighted_sum, regression.terms.select(chosen), coefficients[chosen])
-    sources, starts = regression.inputs.sources, range(0, len(regression.inputs.sample), CHUNK_ROWS)
-    return [
-        sources.add(recipe, np.concatenate([recipe(sources.on(slice(at, at + CHUNK_ROWS))) for at in starts]))
-    ]
+    terms = regression.design.terms.select(chosen)
+    return [regression.table.derive(partial(_weighted_sum, terms, by_term[chosen]), terms.features)]
 
 
-def _weighted_sum(terms: Terms, coefficients: Floats, values: Floats) -> Floats:
-    pieces = np.array_split(values, 1 + values.shape[1] // (CHUNK_ROWS + 1), axis=1)
-    return np.concatenate([coefficients @ terms.parts(piece) for piece in pieces])
+def _weighted_sum(terms: Terms, by_term: Floats, features: Floats) -> Floats:
+    return by_term @ terms.parts(features)

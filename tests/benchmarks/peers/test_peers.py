@@ -76,7 +76,8 @@ def test_table_scores_stored_curves_and_shows_failures(config, tmp_path, capsys,
 
 
 def test_the_benchmarks_hold_every_design():
-    studies = map(load_study, ["benchmark", "benchmark_varied", "benchmark_held_out", "benchmark_tables"])
+    kinds = ["", "_varied", "_held_out", "_tables", "_hard", "_unseen_first", "_unseen_second"]
+    studies = [load_study(f"benchmark{kind}") for kind in kinds]
     used = {scenario.design_name for study in studies for scenario in study.scenarios.values()}
     assert used == DESIGNS.keys() - {"rehearsal"}
 

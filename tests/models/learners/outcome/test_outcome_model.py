@@ -32,7 +32,7 @@ def test_it_explains_new_rows(surface):
     x = rng.normal(size=(5, 3000))
     t = rng.uniform(-2, 2, 3000) + 0.3 * x[0]
     sample = Sample.from_arrays(x.T, t, surface(t, x) + 0.5 * rng.normal(size=3000))
-    model, new = fit_outcome(sample.take(slice(2000)), 0), sample.take(slice(2000, None))
+    model, new = fit_outcome(sample.take(slice(2000)), 0).surface, sample.take(slice(2000, None))
     truth = surface(t, x)[2000:]
     assert np.mean((model.predict(new) - truth) ** 2) < 0.08 * truth.var()
     np.testing.assert_allclose(np.diag(model.matrix(new.dose, new)), model.predict(new), atol=1e-9)

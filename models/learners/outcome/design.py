@@ -1,0 +1,91 @@
+"""The design matrix of some terms on a sample, a batch of whole clusters at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from doselab.models.arrays import Floats, Ints
+from doselab.models.data.folds import cluster_chunks, cluster_starts
+from doselab.models.learners.outcome.dose_scale import DoseScale
+from doselab.models.learners.outcome.features import FeatureTable
+from doselab.models.learners.outcome.terms import Block, Terms
+
+KEPT_ENTRIES = 30_000_000  # a smaller matrix is made once; a larger one again on each pass
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    rows: Ints
+    starts: Ints  # of the clusters
+    parts: Floats  # (terms, rows)
+
+    def by_cluster(self, values: Floats) -> Floats:
+        return values if len(self.starts) == len(self.rows) else np.add.reduceat(values, self.starts, axis=-1)
+
+
+def batches(terms: Terms, table: FeatureTable) -> Iterator[Batch]:
+    for rows in cluster_chunks(table.sample):
+        parts = terms.parts(table.matrix(terms.features, rows))
+        yield Batch(rows, cluster_starts(table.sample.clusters[rows]), parts)
+
+
+class Design:
+    """Yields each batch with its regressors, of shape (coefficients, rows).
+
+    With a `free_effect`, they start with the hat function of each node.
+    """
+
+    def __init__(
+        self,
+        terms: Terms,
+        table: FeatureTable,
+        scale: DoseScale,
+        free_effect: bool = False,
+        made: Sequence[Batch] = (),
+    ) -> None:
+        self.terms, self.table, self.scale, self._free_effect = terms, table, scale, free_effect
+        self.is_kept = _fits_in_memory(terms, table)
+        self._kept = list(map(self._with_regressors, made or batches(terms, table))) if self.is_kept else []
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], table: FeatureTable, scale: DoseScale) -> Self:
+        """Each part is centred, so that an interaction holds none of the dose's own effect."""
+        terms, weights = Terms.of(blocks, len(scale.nodes)), table.sample.weights
+        made = list(batches(terms, table)) if _fits_in_memory(terms, table) else []
+        totals = sum(batch.parts @ weights[batch.rows] for batch in made or batches(terms, table))
+        summed = np.array([block.summed for block in blocks for _ in block.terms])
+        centre = np.where(terms.dose_only | summed, 0.0, totals / weights.sum())
+        for batch in made:
+            np.subtract(batch.parts, centre[:, None], out=batch.parts)
+        return cls(replace(terms, centre=centre), table, scale, made=made)
+
+    def __iter__(self) -> Iterator[tuple[Batch, Floats]]:
+        return iter(self._kept or map(self._with_regressors, batches(self.terms, self.table)))
+
+    def batches(self) -> Iterator[Batch]:
+        return (batch for batch, _ in self._kept) if self._kept else batches(self.terms, self.table)
+
+    def times(self, coefficients: Floats) -> Floats:
+        """(rows,): the linear predictor."""
+        values = np.empty(len(self.table.sample))
+        for batch, regressors in self:
+            values[batch.rows] = coefficients @ regressors
+        return values
+
+    def forget(self) -> None:
+        """Frees the memory of whatever can be computed again."""
+        self._kept = []
+        self.table.forget()
+
+    def _with_regressors(self, batch: Batch) -> tuple[Batch, Floats]:
+        hats = self.scale.hats(self.table.sample.dose[batch.rows])
+        whole = np.ascontiguousarray((hats @ self.terms.dose_table).T)[self.terms.dose]
+        whole *= batch.parts
+        regressors = self.terms.by_coefficient(whole)
+        return batch, np.vstack([hats.T.toarray(), regressors]) if self._free_effect else regressors
+
+
+def _fits_in_memory(terms: Terms, table: FeatureTable) -> bool:
+    return 2 * len(terms.owner) * len(table.sample) <= KEPT_ENTRIES
