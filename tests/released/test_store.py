@@ -84,6 +84,12 @@ def test_its_fits_are_compared_on_their_stored_scores_and_curves():
         assert load_curve(run_id).curve(6)["estimate"] == pytest.approx([estimate])
 
 
+def test_its_curves_keep_their_flat_test_and_gain_an_average_slope():
+    curve = load_curve(DR)
+    assert curve.flat_p_value() == pytest.approx(connect().get_run(DR).data.metrics["flat_p_value"])
+    assert curve.average_slope()["estimate"].item() == pytest.approx(2, abs=0.1)
+
+
 def test_its_champion_is_served():
     answer = served("models:/sales@champion")
     assert dict(answer[list(CHAMPION_AT_6_AGAINST_4)]) == pytest.approx(CHAMPION_AT_6_AGAINST_4)

@@ -53,11 +53,18 @@ def test_a_dose_must_be_a_finite_number(doses):
 
 
 @pytest.mark.parametrize(
-    "curve", [CURVE, replace(CURVE, covariance=np.full((4, 4), np.nan), limits=(0.0, 1.0))]
+    "curve",
+    [
+        CURVE,
+        replace(CURVE, covariance=np.full((4, 4), np.nan), limits=(0.0, 1.0)),
+        replace(CURVE, unshrunk_slope=(1.0, 0.5, 2.0), unshrunk_p_value=0.04),
+    ],
 )
 def test_the_state_survives_strict_json(curve):
     restored = Curve.from_state(json.loads(json.dumps(curve.to_state(), allow_nan=False)))
     np.testing.assert_equal(restored.curve([0, 1.5, 3]), curve.curve([0, 1.5, 3]))
+    np.testing.assert_equal(restored.average_slope(), curve.average_slope())
+    np.testing.assert_equal(restored.flat_p_value(), curve.flat_p_value())
 
 
 def test_a_newer_state_is_refused():
@@ -73,3 +80,12 @@ def test_the_band_of_independent_estimates_is_sidaks():
 def test_the_flat_test_of_two_nodes_is_a_z_test():
     pair = replace(CURVE, supported=np.array([True, True, False, False]), point_critical=1.959964)
     assert pair.flat_p_value() == pytest.approx(2 * norm.sf(2 / 2**0.5), abs=0.015)
+
+
+def test_the_average_slope_is_that_of_weighted_least_squares():
+    def slope(values):
+        return np.polyfit(CURVE.nodes, values, 1, w=np.sqrt(CURVE.shares))[0]
+
+    found, weights = CURVE.average_slope(), slope(np.eye(4))
+    assert found["estimate"] == pytest.approx(slope(CURVE.estimates))
+    assert found["std_error"] ** 2 == pytest.approx(weights @ CURVE.covariance @ weights)

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import norm
 
 from doselab import DoseResponse
+from doselab.models.learners.outcome import tables
 
 DOSES = np.linspace(-1.2, 1.2, 13)
 
@@ -134,6 +138,90 @@ def test_the_band_does_not_vanish_where_an_interaction_is_extrapolated():
 
     model = fit(draw(5000, 0, lambda x, noise: x[0] + 0.3 * noise, outcome))
     assert model.contrast(1.5, 0)["std_error"].item() > 0.2
+
+
+def test_the_interval_widens_with_the_share_that_never_gets_the_dose():
+    def error_at(share):
+        def dose(x, noise):
+            return np.where(x[1] < norm.ppf(share), 0.0, mild(x, noise))
+
+        frame = draw(8000, 0, dose, lambda t, x, rng: t + x[0] + rng.normal(size=len(t)))
+        return fit(frame).curve([1.5])["std_error"].item()
+
+    none, some, many = map(error_at, (0, 0.3, 0.6))
+    assert none < 0.04
+    assert (some, many) == pytest.approx((0.25 * 0.3, 0.25 * 0.6), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "confounder",
+    [
+        lambda x: np.sin(1.5 * x.sum(axis=0) / 6**0.5),
+        lambda x: np.tanh(3 * (np.exp(0.5 * x[0]) / np.exp(0.5 * x[1]) - 1)),
+        lambda x: 2 * np.maximum(np.sin(12 * norm.cdf(x[0])) * np.sin(10 * norm.cdf(x[1])), 0),
+    ],
+    ids=["sum", "ratio", "map"],
+)
+def test_hidden_structure_leaves_no_confounding(confounder):
+    """Unadjusted, the contrast is too large by 1.5 or more."""
+
+    def outcome(t, x, rng):
+        return t + 3 * confounder(x) + rng.normal(size=len(t))
+
+    frame = draw(3000, 0, lambda x, noise: confounder(x) + noise, outcome, covariates=6)
+    contrast = fit(frame).contrast(1, -1).iloc[0]
+    assert contrast["lower"] < 2 < contrast["upper"] < contrast["lower"] + 0.35
+
+
+def test_the_search_and_the_estimate_reach_beyond_the_first_rows(monkeypatch):
+    monkeypatch.setattr(tables, "FIRST_ROWS", 150)
+    monkeypatch.setattr(tables, "SEARCHED_ROWS", 1500)
+
+    def outcome(t, x, rng):
+        return t + 0.6 * np.sin(9 * norm.cdf(x[0])) * np.sin(9 * norm.cdf(x[1])) + rng.normal(size=len(t))
+
+    frame = draw(6000, 0, mild, outcome)
+    model = fit(frame)
+    assert np.mean((frame["y"] - model.result.fit.predict(model.result.analysis.sample)) ** 2) < 1.05
+    assert model.average_slope()["std_error"].item() == pytest.approx(6000**-0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_curve_is_the_average_of_the_predictions(binary):
+    def outcome(t, x, rng):
+        y = np.sin(t) * (1 + x[1]) + x[0] + rng.normal(size=len(t))
+        return y > 0 if binary else y
+
+    frame = draw(400, 0, mild, outcome)
+    frame.loc[::9, "x1"] = np.nan
+    result = (
+        DoseResponse(prepare={"imputations": 2}).fit(frame, dose="t", outcome="y", covariates=["x*"]).result
+    )
+    dose, means = result.curve.grid[30], []
+    for surface in result.fit.surfaces:
+        rows = replace(surface.posterior.sample, dose=np.full(400, dose))
+        means.append(surface.surface.predict(rows).mean())
+    assert len(means) == 2
+    assert np.mean(means) == pytest.approx(result.curve.estimates[30], abs=1e-6)
+
+
+def test_a_dose_set_by_group_is_not_learned_by_heart():
+    """The groups' outcomes are independent, so they are no clusters. One covariate tells them all apart."""
+    rng = np.random.default_rng(0)
+    wealth, luck = rng.normal(size=(2, 50))[:, rng.integers(50, size=1000)]
+    frame = pd.DataFrame({"x0": wealth, "t": wealth / 2 + luck})
+    slope = fit(frame.assign(y=frame["t"] + wealth + rng.normal(size=1000))).average_slope().iloc[0]
+    assert 0.8 < slope["lower"] < 1 < slope["upper"] < 1.2
+
+
+def test_a_constant_elasticity_holds_at_the_low_end_of_a_skewed_dose():
+    def outcome(t, x, rng):
+        return 100 * t**0.2 * np.exp(0.5 * x[0]) * rng.lognormal(-0.02, 0.2, len(t))
+
+    for seed in range(3):
+        frame = draw(3000, seed, lambda x, noise: np.exp(6 + 0.8 * x[0] + 1.3 * noise), outcome, covariates=1)
+        slope = fit(frame, "lognormal").slope([32])["estimate"].item()
+        assert slope == pytest.approx(20 * 32**-0.8 * np.exp(0.125), rel=0.2)
 
 
 def test_one_giant_cluster_does_not_narrow_the_intervals():

@@ -1,7 +1,7 @@
 import numpy as np
 
 from doselab.models.learners import tree_tables
-from doselab.models.learners.trees import WORTH_TABLES_ROWS, Trees
+from doselab.models.learners.trees import WORTH_TABLES_ROWS, Trees, cross_fit
 
 
 def test_tables_predict_exactly_what_lightgbm_does(monkeypatch):
@@ -21,3 +21,13 @@ def test_tables_predict_exactly_what_lightgbm_does(monkeypatch):
 def test_a_tree_with_no_split_is_its_one_value():
     table = tree_tables.TreeTable.of({"leaf_value": 0.25})
     np.testing.assert_array_equal(tree_tables.predict([table, table], np.ones((3, 2))), 0.5)
+
+
+def test_a_rows_prediction_does_not_depend_on_its_batch():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, 2))
+    trees, out_of_fold = cross_fit(x, np.sign(x[:, 0] * x[:, 1]), np.ones(600), np.arange(600) % 5)
+    new = random.normal(size=(50_001, 2))
+    assert out_of_fold.std() > 0.3
+    for rows in (10, WORTH_TABLES_ROWS, 50_000):
+        np.testing.assert_allclose(trees(new[:rows])[:10], trees(new)[:10], atol=1e-12)
