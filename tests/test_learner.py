@@ -65,7 +65,7 @@ def test_a_recorded_object_reruns_from_its_config_and_its_flag(confounded, store
     main(["fit", "--config", config, "--experiment", "flag", "--learner", "sklearn.linear_model.Ridge"])
     for experiment, expected in (("again", model), ("flag", fit(pd.read_csv("t.csv"), Ridge()))):
         [run] = find_fits(experiment=experiment)
-        np.testing.assert_allclose(load_curve(run.run_id).estimates, expected.result.curve.estimates)
+        np.testing.assert_allclose(load_curve(run.id).estimates, expected.result.curve.estimates)
 
 
 def test_an_object_that_text_cannot_describe_is_recorded_as_custom(confounded):

@@ -1,4 +1,4 @@
-"""The outcome model μ(t, x): a ridge regression on a wide dictionary of terms, and trees for the rest."""
+"""The outcome model μ(t, x): a ridge regression on terms that a search finds."""
 
 from doselab.models.learners.outcome.fitting import fit_outcome
 from doselab.models.learners.outcome.model import OutcomeModel

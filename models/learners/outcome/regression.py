@@ -14,6 +14,7 @@ from doselab.models.data.sample import Sample
 from doselab.models.learners.outcome.design import Design
 from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import FeatureTable
+from doselab.models.learners.outcome.leverage import cluster_leverages, row_leverages
 from doselab.models.learners.outcome.links import Link
 from doselab.models.learners.outcome.ridge import Prior, Squares, Tuned, tune
 from doselab.models.learners.outcome.terms import Block
@@ -108,8 +109,8 @@ class Unfitted:
             link=self.link,
             response=self.response,
             predictor=state.predictor,
-            leverage=_leverages(design, tuned, weights),
-            cluster_leverage=_cluster_leverages(design, tuned, weights),
+            leverage=row_leverages(design, tuned, weights),
+            cluster_leverage=cluster_leverages(design, tuned, weights),
             precision=self.precision,
             variances={**self.variances, **found},
             blocks=unique,
@@ -219,24 +220,3 @@ class Regression(Unfitted):
 
     def with_precision(self, precision: Floats) -> Self:
         return replace(self, precision=precision)
-
-
-def _leverages(design: Design, tuned: Tuned, weights: Floats) -> Floats:
-    """With very many rows they are all small, and their mean serves."""
-    leverages = np.full(len(weights), tuned.freedom.sum() / len(weights))
-    if design.is_kept:
-        for batch, regressors in design:
-            leverages[batch.rows] = tuned.leverages(regressors) * weights[batch.rows]
-    return np.asarray(np.minimum(leverages, 0.95))
-
-
-def _cluster_leverages(design: Design, tuned: Tuned, weights: Floats) -> Floats | float:
-    """Terms that are level within clusters can fit their shocks, and so hide the correlation."""
-    if design.table.sample.cluster_count == len(weights):
-        return 0.0
-    leverages = np.empty(len(weights))
-    for batch, regressors in design:
-        own = weights[batch.rows]
-        shared = tuned.leverages(batch.by_cluster(regressors * own)) / batch.by_cluster(own)
-        leverages[batch.rows] = np.repeat(shared, np.diff(batch.starts, append=len(own)))
-    return np.asarray(np.minimum(leverages, 0.99))
