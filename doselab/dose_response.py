@@ -1,7 +1,8 @@
 """The Python interface."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from inspect import Parameter
@@ -18,6 +19,7 @@ from doselab.models.data.validation import validate, validate_population
 from doselab.models.data.validation.names import as_roles
 from doselab.models.densities.custom import DensityModel, as_density
 from doselab.models.errors import DoselabError, InputError
+from doselab.models.estimands.best_dose import Payoff, best_dose
 from doselab.models.estimands.curve import Columns
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
@@ -64,6 +66,8 @@ class DoseResponse:
         The percentiles of the rows to keep, as in `{"dose": (1, 99), "gps": (5, 100)}`.
     intervals
         False skips resampling, which leaves every estimator but "dr" without intervals.
+    level
+        The confidence level of every interval and band, from 0.5 to 0.999.
     resamples
         The number of bootstrap resamples.
     jobs, scheduler
@@ -94,6 +98,7 @@ class DoseResponse:
         prepare: Mapping[str, Any] | None = None,
         trim: Mapping[str, Sequence[float]] | None = None,
         intervals: bool = True,
+        level: float = 0.95,
         resamples: int = 200,
         jobs: int | None = None,
         scheduler: str | None = None,
@@ -117,6 +122,7 @@ class DoseResponse:
             density=density if isinstance(density, str) else "custom",
             **loosely_typed,
             intervals=intervals,
+            level=level,
             resamples=resamples,
             seed=seed,
         )
@@ -164,7 +170,7 @@ class DoseResponse:
         return self.result.analysis.sample.notes
 
     def curve(self, doses: ArrayLike | None = None) -> pd.DataFrame:
-        """The estimate at each dose, with its 95% pointwise interval and simultaneous band.
+        """The estimate at each dose, with its pointwise interval and simultaneous band.
 
         Parameters
         ----------
@@ -180,28 +186,42 @@ class DoseResponse:
         """
         return _answer(self.result.curve.curve, doses)
 
-    def contrast(self, dose: ArrayLike, baseline: ArrayLike) -> pd.DataFrame:
-        """E[Y(dose)] − E[Y(baseline)], with its 95% interval.
+    def contrast(
+        self,
+        dose: ArrayLike | None,
+        baseline: ArrayLike,
+        scale: Literal["difference", "ratio"] = "difference",
+    ) -> pd.DataFrame:
+        """E[Y(dose)] against E[Y(baseline)], with its interval.
 
         Parameters
         ----------
         dose
-            One dose or several.
+            One dose or several. None gives the whole curve against the baseline.
         baseline
             One dose, or one for each `dose`.
+        scale
+            A ratio is NaN where a mean is not above zero.
 
         Examples
         --------
         >>> model.contrast(3, 1).estimate.round().item()
         4.0
+        >>> model.contrast(3, 2, scale="ratio").estimate.round(1).item()
+        1.5
         """
-        sizes = {np.size(each) for each in (dose, baseline)}
+        sizes = {self.result.curve.nodes.size if dose is None else np.size(dose), np.size(baseline)}
         if baseline is None or len(sizes - {1}) > 1:
             raise InputError("Give one baseline, or one for each dose.")
-        return _answer(self.result.curve.contrast, dose, baseline)
+        return _answer(partial(self.result.curve.contrast, scale=scale), dose, baseline)
 
-    def slope(self, doses: ArrayLike | None = None, step: float | None = None) -> pd.DataFrame:
-        """The effect of one more unit of dose, measured over `step`, with its 95% interval.
+    def slope(
+        self,
+        doses: ArrayLike | None = None,
+        step: float | None = None,
+        scale: Literal["unit", "elasticity"] = "unit",
+    ) -> pd.DataFrame:
+        """The effect of one more unit of dose, measured over `step`, with its interval.
 
         Parameters
         ----------
@@ -209,16 +229,18 @@ class DoseResponse:
             By default, about 100 over the observed range. Outside that range every figure is NaN.
         step
             The distance between the two doses compared, which is centred on each dose.
+        scale
+            An elasticity is the percent change in the mean outcome for one percent more dose.
 
         Examples
         --------
         >>> model.slope([2]).estimate.round().item()
         2.0
         """
-        return _answer(partial(self.result.curve.slope, step=step), doses)
+        return _answer(partial(self.result.curve.slope, step=step, scale=scale), doses)
 
     def average_slope(self) -> pd.DataFrame:
-        """The effect of one more unit of dose as one figure, with its 95% interval.
+        """The effect of one more unit of dose as one figure, with its interval.
 
         It is the slope of the least-squares line through the curve, over the doses that the rows got.
 
@@ -228,6 +250,28 @@ class DoseResponse:
         2.0
         """
         return _answer(self.result.curve.average_slope)
+
+    def best_dose(self, value: float = 1, value_per_dose: float = 0, cost: float = 0) -> pd.DataFrame:
+        """The supported dose that maximises outcome × (value + value_per_dose × dose) − cost × dose.
+
+        `estimate` is that payoff for the average row, with an interval that allows for the dose's having been
+        chosen. The doses from `dose_lower` to `dose_upper` may be as good.
+
+        Parameters
+        ----------
+        value
+            That of a unit of outcome: −1 for a harm, or minus the unit cost when the dose is a price.
+        value_per_dose
+            What each unit of dose adds to that value: 1 when the dose is a price.
+        cost
+            That of a unit of dose.
+
+        Examples
+        --------
+        >>> model.best_dose(value=4, value_per_dose=-1).dose.round().item()
+        2.0
+        """
+        return pd.DataFrame(best_dose(self.result.curve, Payoff(value, value_per_dose, cost)))
 
     def flat_p_value(self) -> float:
         """The p-value of the test that the dose has no effect: no trend, hump or jump.
@@ -239,21 +283,36 @@ class DoseResponse:
         """
         return self.result.curve.flat_p_value()
 
-    def plot(self, axes: Any = None) -> "Figure":
+    def plot(
+        self,
+        axes: Any = None,
+        *,
+        baseline: float | None = None,
+        scale: Literal["difference", "ratio"] = "difference",
+    ) -> "Figure":
         """The curve, its band and the dose distribution.
 
         Parameters
         ----------
         axes
             Matplotlib axes to draw in. By default, a new figure.
+        baseline, scale
+            With a reference dose, it draws each dose's `contrast` with that one.
 
         Examples
         --------
         >>> model.plot().savefig("curve.png")
         """
-        from doselab.pipelines.report.plots import plot_curve
+        from doselab.pipelines.report.plots import plot_contrast, plot_curve
 
-        return plot_curve(self.result.curve, axes)
+        if baseline is None and scale == "difference":
+            return plot_curve(self.result.curve, axes)
+        if not isinstance(baseline, Real):
+            raise InputError(
+                f"A plot against a reference dose needs one number as its baseline, not {baseline!r}."
+            )
+        with _as_input_errors():
+            return plot_contrast(self.result.curve, float(baseline), scale, axes)
 
     def for_population(self, frame: pd.DataFrame) -> Self:
         """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own.
@@ -336,12 +395,19 @@ class DoseResponse:
         return self.result
 
 
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    """A curve ships without doselab, so it cannot raise our errors."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InputError(str(error)) from None
+
+
 def _answer(question: Callable[..., Columns], *doses: ArrayLike | None) -> pd.DataFrame:
     """A row for each dose. It keeps the index of a Series, so that it lines up with the user's frame."""
-    try:
+    with _as_input_errors():
         table = pd.DataFrame(question(*doses))
-    except (TypeError, ValueError) as error:  # a curve ships without doselab, so it cannot raise our errors
-        raise InputError(str(error)) from None
     indexes = [each.index for each in doses if isinstance(each, pd.Series) and len(each) == len(table)]
     return table.set_axis(indexes[0]) if indexes else table
 

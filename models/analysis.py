@@ -137,7 +137,7 @@ class Analysis:
                 name=name,
                 estimator=estimator,
                 fit=(fit := with_wild_rows(pooled(fits[name]), self.sample, problem.nodes)),
-                curve=make_curve(problem, fit, self.support),
+                curve=make_curve(problem, fit, self.support, self.settings.level),
                 analysis=self,
                 seconds=self._shared_seconds + seconds[name],
             )

@@ -9,6 +9,7 @@ from doselab.models.data.trimming import Trim
 from doselab.models.densities import DENSITIES
 from doselab.models.densities.base import Density
 from doselab.models.errors import InputError, unknown
+from doselab.models.estimands.curve import LEVEL
 from doselab.models.estimators import ESTIMATORS
 from doselab.models.estimators.base import Estimator
 from doselab.models.learners.specification import Learner
@@ -30,6 +31,7 @@ class Settings(Options):
     atoms: Literal["auto"] | tuple[float, ...] | None = "auto"
     doses: tuple[float, ...] | None = None  # the doses to report; by default every node of the curve
     intervals: bool = True
+    level: Annotated[float, Field(ge=0.5, le=0.999)] = LEVEL  # of the intervals and bands
     resamples: Annotated[int, Field(ge=20)] = 200
     prepare: Preparation = Preparation()
     trim: Trim | None = None

@@ -58,6 +58,7 @@ def fit(
     intervals: Annotated[
         bool | None, Option(help="Compute intervals and bands (default).", show_default=False)
     ] = None,
+    level: Annotated[float | None, flag("P", "That of the intervals and bands (default 0.95).")] = None,
     resamples: Annotated[int | None, flag("N", "Resamples behind the intervals (default 200).")] = None,
     seed: Annotated[int | None, flag("N", "The seed of everything random (default 0).")] = None,
     set_: Annotated[Names, flag("KEY=VALUE", "Any key of a config: split.train=8000.", "--set")] = None,
@@ -89,6 +90,7 @@ def fit(
         "doses": doses and split_numbers("--doses", doses),
         "trim": trims(trim_dose, trim_gps),
         "intervals": intervals,
+        "level": level,
         "resamples": resamples,
         "seed": seed,
         "experiment": experiment,

@@ -36,8 +36,9 @@ class Sensitivity:
     effect: float
     lower: float
     upper: float
+    confidence: str  # of that interval, as in "95%"
     robustness_value: float  # the share of both residual variances that takes the effect to zero
-    robustness_value_interval: float  # the share that takes the 95% interval to zero
+    robustness_value_interval: float  # the share that takes the interval to zero
     bias_scale: float  # σ_Y × |dose − baseline| / σ_T
     covariates: pd.DataFrame  # each one's two shares, and the most bias from a confounder as strong
 
@@ -86,6 +87,7 @@ def sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
         effect=contrast["estimate"],
         lower=contrast["lower"],
         upper=contrast["upper"],
+        confidence=result.curve.confidence,
         robustness_value=_robustness(abs(contrast["estimate"]), scale),
         robustness_value_interval=_robustness(np.max([contrast["lower"], -contrast["upper"], 0]), scale),
         bias_scale=scale,

@@ -1,15 +1,17 @@
 """A fitted dose-response curve. It needs NumPy alone, because a registered model ships this file."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from statistics import NormalDist
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Columns = dict[str, NDArray[Any]]
+Place = tuple[NDArray[np.intp], Floats]  # the nodes around each dose, and their weights
 
-FORMAT_VERSION = 2  # format 1 lacks the fields whose names start with "unshrunk"
+FORMAT_VERSION = 2  # format 1 lacks the fields after `limits`
 LEVEL = 0.95
 LOW_OVERLAP = 0.75
 DRAWS = 10_000
@@ -45,6 +47,7 @@ class Curve:
     band_critical: float
     step: float  # that of a slope, were the doses not skewed
     limits: tuple[float | None, float | None] = (None, None)  # (0, 1) for a risk
+    level: float = LEVEL  # of the intervals and the band
     # From an estimator whose curve is shrunk toward a flat one, and so would understate both.
     unshrunk_slope: tuple[float, float, float] | None = None  # with its standard error and critical value
     unshrunk_p_value: float | None = None
@@ -53,8 +56,12 @@ class Curve:
     def nodes(self) -> Floats:
         return np.concatenate([self.grid, self.atoms])
 
+    @property
+    def confidence(self) -> str:
+        return f"{100 * self.level:g}%"
+
     def curve(self, doses: ArrayLike | None = None) -> Columns:
-        """The estimate with its 95% pointwise interval and simultaneous band; by default at every node."""
+        """The estimate with its pointwise interval and simultaneous band; by default at every node."""
         at = self._doses(doses)
         nodes, weights = self._locate(at)
         estimate, error = self._combine(nodes, weights)
@@ -75,18 +82,38 @@ class Curve:
             "overlap": np.nan_to_num((self.overlap[nodes] * weights).sum(axis=1)),
         }
 
-    def contrast(self, dose: ArrayLike, baseline: ArrayLike) -> Columns:
-        """E[Y(dose)] − E[Y(baseline)], with its 95% interval."""
+    def contrast(
+        self,
+        dose: ArrayLike | None,
+        baseline: ArrayLike,
+        scale: Literal["difference", "ratio"] = "difference",
+    ) -> Columns:
+        """E[Y(dose)] − E[Y(baseline)], or their ratio, whose interval is symmetric in its logarithm."""
+        _check_scale(scale, ("difference", "ratio"))
         at, against = np.broadcast_arrays(self._doses(dose), self._doses(baseline))
-        return {"dose": at, "baseline": against} | self._difference(
-            self._locate(at), self._locate(against), 1.0
+        doses, first, second = {"dose": at, "baseline": against}, self._locate(at), self._locate(against)
+        if scale == "difference":
+            return doses | self._difference(first, second, 1.0)
+        above, below = (
+            self._positive_mean(first, at, "A ratio"),
+            self._positive_mean(second, against, "A ratio"),
         )
+        logs = self._answer(np.log(above / below), [first, second], [1 / above, -1 / below])
+        with np.errstate(over="ignore"):  # a mean that cannot be told from zero leaves no upper limit
+            ratios = {name: np.exp(logs[name]) for name in ("estimate", "lower", "upper")}
+        return doses | logs | ratios | {"std_error": logs["std_error"] * above / below}
 
-    def slope(self, doses: ArrayLike | None = None, step: float | None = None) -> Columns:
+    def slope(
+        self,
+        doses: ArrayLike | None = None,
+        step: float | None = None,
+        scale: Literal["unit", "elasticity"] = "unit",
+    ) -> Columns:
         """The change per unit of dose over `step`, centred on each dose and cut at the grid's ends.
 
-        It is NaN at an atom, and never includes the jump at one.
+        It is NaN at an atom, and never includes the jump at one. The elasticity is t θ′(t) / θ(t).
         """
+        _check_scale(scale, ("unit", "elasticity"))
         if step is not None and not step > 0:
             raise ValueError(f"A slope's step must be positive, not {step!r}.")
         at = self._doses(doses)
@@ -94,7 +121,14 @@ class Curve:
         undefined = np.isin(at, self.atoms) | ~self._is_observed(at)
         centre = np.where(undefined, np.nan, np.clip(at, self.grid[0], self.grid[-1]))
         above, below = np.minimum(centre + half, self.grid[-1]), np.maximum(centre - half, self.grid[0])
-        change = self._difference(self._on_grid(above), self._on_grid(below), above - below)
+        ends = self._on_grid(above), self._on_grid(below)
+        change = self._difference(*ends, above - below)
+        if scale == "elasticity":
+            middle = self._on_grid(centre)
+            mean = self._positive_mean(middle, at, "An elasticity")
+            factor = centre / mean / (above - below)
+            elasticity = centre * change["estimate"] / mean
+            change = self._answer(elasticity, [*ends, middle], [factor, -factor, -elasticity / mean])
         return {"dose": at, "step": above - below} | change
 
     def average_slope(self) -> Columns:
@@ -122,7 +156,9 @@ class Curve:
             return float("nan")
         errors = np.sqrt(np.maximum(np.diag(covariance), np.finfo(float).tiny))
         largest = np.max(np.abs(centring @ self.estimates[nodes]) / errors)
-        draws = largest_deviations(covariance) * self.point_critical / 1.959964
+        draws = (
+            largest_deviations(covariance) * self.point_critical / NormalDist().inv_cdf((1 + self.level) / 2)
+        )
         return float((1 + np.sum(draws >= largest)) / (1 + len(draws)))
 
     def to_state(self) -> dict[str, Any]:
@@ -180,12 +216,12 @@ class Curve:
         slack = 1e-9 * np.ptp(nodes)
         return np.asarray((doses >= nodes.min() - slack) & (doses <= nodes.max() + slack))
 
-    def _on_grid(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
+    def _on_grid(self, doses: Floats) -> Place:
         """The two grid nodes around each dose, and their weights."""
         left, share = bracket(self.grid, doses)
         return np.column_stack([left, left + 1]), np.column_stack([1 - share, share])
 
-    def _locate(self, doses: Floats) -> tuple[NDArray[np.intp], Floats]:
+    def _locate(self, doses: Floats) -> Place:
         nodes, weights = self._on_grid(doses)
         for node, atom in enumerate(self.atoms, start=len(self.grid)):
             nodes[doses == atom], weights[doses == atom] = node, (1.0, 0.0)
@@ -201,14 +237,28 @@ class Curve:
     def _is_supported(self, nodes: NDArray[np.intp], weights: Floats) -> NDArray[np.bool_]:
         return np.asarray((np.isfinite(weights) & (self.supported[nodes] | (weights == 0))).all(axis=1))
 
-    def _difference(
-        self,
-        first: tuple[NDArray[np.intp], Floats],
-        second: tuple[NDArray[np.intp], Floats],
-        per: Floats | float,
-    ) -> Columns:
-        nodes, weights = np.hstack([first[0], second[0]]), np.hstack([first[1], -second[1]])
-        estimate, error = (figure / per for figure in self._combine(nodes, weights))
+    def _positive_mean(self, place: Place, doses: Floats, what: str) -> Floats:
+        """NaN where the mean is not above zero, and an error if it is nowhere so."""
+        mean = self._combine(*place)[0]
+        if (mean <= 0).any() and not (mean > 0).any():
+            first = np.flatnonzero(mean <= 0)[0]
+            raise ValueError(
+                f"{what} needs a mean above zero, and that of {self.outcome_name!r} is {mean[first]:.3g} at "
+                f"the dose {doses[first]:g}. Use the default scale."
+            )
+        return np.where(mean > 0, mean, np.nan)
+
+    def _difference(self, first: Place, second: Place, per: Floats | float) -> Columns:
+        change = self._combine(*first)[0] - self._combine(*second)[0]
+        return self._answer(change / per, [first, second], [1 / per, -1 / per])
+
+    def _answer(self, estimate: Floats, places: list[Place], derivatives: list[Floats | float]) -> Columns:
+        """By the delta method, from the estimate's derivative with respect to the curve at each place."""
+        nodes, weights = (np.hstack(parts) for parts in zip(*places, strict=True))
+        gradient = [
+            shares * np.reshape(by, (-1, 1)) for (_, shares), by in zip(places, derivatives, strict=True)
+        ]
+        error = self._combine(nodes, np.hstack(gradient))[1]
         return {
             "estimate": estimate,
             "std_error": error,
@@ -216,6 +266,11 @@ class Curve:
             "upper": estimate + self.point_critical * error,
             "supported": self._is_supported(nodes, weights),
         }
+
+
+def _check_scale(scale: str, known: tuple[str, str]) -> None:
+    if scale not in known:
+        raise ValueError(f"The scale is {known[0]!r} or {known[1]!r}, not {scale!r}.")
 
 
 def bracket(grid: Floats, doses: Floats) -> tuple[NDArray[np.intp], Floats]:

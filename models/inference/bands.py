@@ -6,7 +6,7 @@ from scipy.special import ndtr, stdtrit
 from doselab.models.arrays import weighted_quantile
 from doselab.models.data.sample import Sample
 from doselab.models.errors import DoselabError
-from doselab.models.estimands.curve import LEVEL, Curve, largest_deviations
+from doselab.models.estimands.curve import Curve, largest_deviations
 from doselab.models.estimators.base import Fit
 from doselab.models.estimators.problem import Problem
 from doselab.models.inference.support import Support
@@ -14,15 +14,15 @@ from doselab.models.inference.support import Support
 SLOPE_STEP = 0.1  # of the distance from the 5th to the 95th dose percentile
 
 
-def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
-    """The interval is θ̂ ± t·se. The band's t is the 95% point of max |θ̂ − θ| / se over the nodes."""
+def make_curve(problem: Problem, fit: Fit, support: Support, level: float) -> Curve:
+    """The interval is θ̂ ± t·se. The band's t is that quantile of max |θ̂ − θ| / se over the nodes."""
     sample, size = problem.sample, len(problem.nodes)
     if not np.isfinite(fit.values).all():
         raise DoselabError("The estimator gave a curve that is not finite.")
-    point = float(stdtrit(fit.degrees_of_freedom or np.inf, (1 + LEVEL) / 2))
+    point = float(stdtrit(fit.degrees_of_freedom or np.inf, (1 + level) / 2))
     band = point
     if fit.covariance is not None:
-        normal = np.quantile(largest_deviations(fit.covariance), LEVEL)
+        normal = np.quantile(largest_deviations(fit.covariance), level)
         # The t quantile with the same tail allows for a covariance estimated from few clusters.
         band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
     low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
@@ -42,7 +42,8 @@ def make_curve(problem: Problem, fit: Fit, support: Support) -> Curve:
         band_critical=band,
         step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
         limits=limits,
-        unshrunk_slope=fit.scores.average_slope() if fit.scores else None,
+        level=level,
+        unshrunk_slope=fit.scores.average_slope(level) if fit.scores else None,
         unshrunk_p_value=fit.scores.flat_p_value() if fit.scores else None,
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from doselab.models.arrays import Floats
-from doselab.models.estimands.curve import LEVEL, correlated_normals
+from doselab.models.estimands.curve import correlated_normals
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +19,9 @@ class Scores:
     freedom: Floats
     shares: Floats  # of the test's level, for all but the first
 
-    def average_slope(self) -> tuple[float, float, float]:
+    def average_slope(self, level: float) -> tuple[float, float, float]:
         """With its standard error and critical value."""
-        critical = stdtrit(self.freedom[0], (1 + LEVEL) / 2)
+        critical = stdtrit(self.freedom[0], (1 + level) / 2)
         return float(self.values[0]), float(np.sqrt(self.covariance[0, 0])), float(critical)
 
     def with_slope_variance(self, more: float) -> Self:

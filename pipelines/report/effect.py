@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
-from doselab.models.estimands.curve import LEVEL, LOW_OVERLAP, Curve
+from doselab.models.estimands.curve import LOW_OVERLAP, Curve
 from doselab.pipelines.report.wording import digits_for, fixed, number
 
 
@@ -62,7 +62,7 @@ def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
     if np.isfinite(effect["std_error"]):
         least, most = sorted([sign * effect["lower"], sign * effect["upper"]])
         start = figure(least) if least >= 0 else f"{figure(-least)} {opposite}"
-        interval = f" (95% interval: {start} to {figure(most)} {direction})"
+        interval = f" ({curve.confidence} interval: {start} to {figure(most)} {direction})"
     return (
         f"If everyone's {curve.dose_name} were {dose_text(curve, dose)} rather than "
         f"{dose_text(curve, baseline)}, mean {curve.outcome_name} would be {figure(abs(effect['estimate']))} "
@@ -99,7 +99,7 @@ def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
     if effect["lower"] <= 0 <= effect["upper"]:
         sentences.append("The interval includes zero: these two doses may make no difference.")
     p = curve.flat_p_value()
-    finding = "a flat curve is rejected" if p < 1 - LEVEL else "a flat curve, with no effect, fits too"
+    finding = "a flat curve is rejected" if p < 1 - curve.level else "a flat curve, with no effect, fits too"
     size = "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"
     return [*sentences, f"Over all doses, {finding} (p {size})."]
 
@@ -115,4 +115,5 @@ class Headline:
         self.qualifications = qualifications(self.curve, *self.doses)
         tied = {label: curve for label, curve in curves.items() if verdicts[label] == "tied"}
         self.disagreement = disagreement(self.curve, tied, *self.doses)
+        self.confidences = {label: curve.confidence for label, curve in curves.items()}
         self.effects = {label: contrast_of(curve, *self.doses) for label, curve in curves.items()}

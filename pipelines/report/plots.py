@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from io import BytesIO
 from itertools import cycle
 from textwrap import fill
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator, LogLocator
 from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
 
 from doselab.models.arrays import Floats
-from doselab.models.estimands.curve import LOW_OVERLAP, Curve
+from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
 from doselab.pipelines.report.wording import stretches
 
 COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
@@ -30,10 +31,15 @@ def plot_curve(curve: Curve, axes: Axes | None = None) -> Figure:
     if np.isfinite(table["std_error"]).any():
         shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
         band, interval = (table["band_lower"], table["band_upper"]), (table["lower"], table["upper"])
-        main.fill_between(curve.grid, *band, alpha=0.13, label="95% band, whole curve", **shade)
-        main.fill_between(curve.grid, *interval, alpha=0.25, label="95% interval, one dose", **shade)
-    _draw_line(main, curve, COLOURS[0], "Estimate")
-    _finish(main, strip, [curve], ("band_lower", "band_upper"))
+        main.fill_between(
+            curve.grid, *band, alpha=0.13, label=f"{curve.confidence} band, whole curve", **shade
+        )
+        main.fill_between(
+            curve.grid, *interval, alpha=0.25, label=f"{curve.confidence} interval, one dose", **shade
+        )
+    _draw_line(main, curve, curve.curve(curve.nodes), COLOURS[0], "Estimate")
+    _finish(main, strip, curve, f"Mean {curve.outcome_name}")
+    main.set_ylim(_range_of_curves([curve], ("band_lower", "band_upper")))
     return _with_legend(main, *main.get_legend_handles_labels())
 
 
@@ -43,10 +49,41 @@ def plot_curves(curves: Mapping[str, Curve], axes: Axes | None = None) -> Figure
     first = next(iter(curves.values()))
     table = first.curve(first.grid)
     main.fill_between(first.grid, table["lower"], table["upper"], color=COLOURS[0], alpha=0.15, linewidth=0)
-    lines = [_draw_line(main, curve, colour) for curve, colour in zip(curves.values(), cycle(COLOURS))]
-    _finish(main, strip, list(curves.values()), ("lower", "upper"))
+    lines = [
+        _draw_line(main, curve, curve.curve(curve.nodes), colour)
+        for curve, colour in zip(curves.values(), cycle(COLOURS))
+    ]
+    _finish(main, strip, first, f"Mean {first.outcome_name}")
+    main.set_ylim(_range_of_curves(list(curves.values()), ("lower", "upper")))
     marks, meanings = main.get_legend_handles_labels()
     return _with_legend(main, [*lines, *marks], [*curves, *meanings])
+
+
+def plot_contrast(
+    curve: Curve, baseline: float, scale: Literal["difference", "ratio"], axes: Axes | None = None
+) -> Figure:
+    """Each dose against a reference dose, with its interval. Ratios get a logarithmic axis."""
+    table, size, is_ratio = curve.contrast(curve.nodes, baseline, scale), len(curve.grid), scale == "ratio"
+    if np.isnan(table["estimate"]).all():
+        raise ValueError(f"The baseline {baseline:g} is outside the observed doses.")
+    main, strip = _panels(axes)
+    estimates, lower, upper = (table[name] for name in ("estimate", "lower", "upper"))
+    if np.isfinite(lower).any():
+        shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0, "alpha": 0.25}
+        main.fill_between(
+            curve.grid, lower[:size], upper[:size], label=f"{curve.confidence} interval", **shade
+        )
+    main.axhline(float(is_ratio), color=GREY, linewidth=1)
+    _draw_line(main, curve, table, COLOURS[0], "Estimate")
+    label = f"Mean {curve.outcome_name}, {'over' if is_ratio else 'less'} that at {baseline:g}"
+    _finish(main, strip, curve, label)
+    shown = (curve.supported | ~curve.supported.any()) & np.isfinite(estimates)
+    figures = np.array([estimates, lower, upper])[:, shown]
+    if is_ratio:
+        _logarithmic_axis(main, *np.exp(_vertical_range(*np.log(np.maximum(figures, 1e-300)))))
+    else:
+        main.set_ylim(_vertical_range(*figures))
+    return _with_legend(main, *main.get_legend_handles_labels())
 
 
 def png(figure: Figure, dpi: int = 150) -> bytes:
@@ -83,33 +120,33 @@ def _panels(axes: Axes | None) -> tuple[Axes, Axes]:
     return axes, make_axes_locatable(axes).append_axes("bottom", "18%", pad=0.12, sharex=axes)
 
 
-def _draw_line(axes: Axes, curve: Curve, colour: str, label: str | None = None) -> Any:
+def _draw_line(axes: Axes, curve: Curve, table: Columns, colour: str, label: str | None = None) -> Any:
+    """`table` has a row for each node."""
     size = len(curve.grid)
-    estimates = curve.estimates[:size]
+    estimates = table["estimate"][:size]
     axes.plot(curve.grid, estimates, color=colour, linewidth=1.2, linestyle=":")
     solid = np.where(curve.supported[:size], estimates, np.nan)
     [line] = axes.plot(curve.grid, solid, color=colour, linewidth=2, label=label)
     for node, atom in enumerate(curve.atoms, start=size):
-        at = curve.curve([atom])
-        axes.vlines(atom, at["lower"], at["upper"], color=colour, linewidth=1.5)
+        axes.vlines(atom, table["lower"][node], table["upper"][node], color=colour, linewidth=1.5)
         face = colour if curve.supported[node] and curve.overlap[node] >= LOW_OVERLAP else "white"
-        axes.plot(atom, curve.estimates[node], "o", color=colour, markerfacecolor=face, zorder=4)
+        axes.plot(atom, table["estimate"][node], "o", color=colour, markerfacecolor=face, zorder=4)
     return line
 
 
-def _finish(main: Axes, strip: Axes, curves: list[Curve], bounds: tuple[str, str]) -> None:
-    first = curves[0]
+def _finish(main: Axes, strip: Axes, first: Curve, label: str) -> None:
     supported = first.supported[: len(first.grid)]
     leaning = supported & (first.overlap[: len(first.grid)] < LOW_OVERLAP)
     # A dose between two nodes is supported only when both are.
-    for ranges, colour, label in (
+    for ranges, colour, meaning in (
         (stretches(first.grid, ~supported, widened=True), GREY, "Too little data"),
         (stretches(first.grid, leaning, widened=False), AMBER, "Low overlap: leans on the model"),
     ):
         for number, (low, high) in enumerate(ranges):
-            main.axvspan(low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else label)
-    main.set_ylim(_vertical_range(curves, bounds))
-    main.set_ylabel(_label(f"Mean {first.outcome_name}", 45), **LITERAL)
+            main.axvspan(
+                low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else meaning
+            )
+    main.set_ylabel(_label(label, 45), **LITERAL)
     main.tick_params(axis="x", labelbottom=False, length=0)
     main.ticklabel_format(useOffset=False, scilimits=(-5, 7))
     main.spines[["top", "right"]].set_visible(False)
@@ -118,13 +155,26 @@ def _finish(main: Axes, strip: Axes, curves: list[Curve], bounds: tuple[str, str
     _draw_doses(strip, first)
 
 
-def _vertical_range(curves: list[Curve], bounds: tuple[str, str]) -> tuple[float, float]:
-    """Room for the supported estimates, and for the first curve's bounds short of where they explode."""
+def _logarithmic_axis(axes: Axes, low: float, high: float) -> None:
+    """With plain labels, and even ones where the range holds too few powers of ten."""
+    axes.set(yscale="log", ylim=(low, high))
+    if high < 1000 * low:
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 8 * low else AutoLocator())
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+
+
+def _range_of_curves(curves: list[Curve], bounds: tuple[str, str]) -> tuple[float, float]:
+    """That of the supported estimates, and of the first curve's bounds."""
     shown = [curve.supported if curve.supported.any() else ~curve.supported for curve in curves]
     values = np.concatenate([curve.estimates[nodes] for curve, nodes in zip(curves, shown, strict=True)])
-    low, high = values.min(), values.max()
     table = curves[0].curve(curves[0].nodes[shown[0]])
-    lower, upper = (table[bound] for bound in bounds)
+    return _vertical_range(values, *(table[bound] for bound in bounds))
+
+
+def _vertical_range(values: Floats, lower: Floats, upper: Floats) -> tuple[float, float]:
+    """Room for the values, and for their bounds short of where they explode."""
+    low, high = values.min(), values.max()
     if np.isfinite(lower).all():
         reach = max(high - low, 2 * np.median(upper - lower))
         low, high = np.clip(lower.min(), low - reach, low), np.clip(upper.max(), high, high + reach)

@@ -16,9 +16,11 @@ class StatedSensitivity(Sensitivity):
             f"explain {self.robustness_value:.1%} of the remaining variance of both the dose and the outcome."
         )
         if self.robustness_value_interval > 0:
-            text += f" At {self.robustness_value_interval:.1%} the 95% interval would reach zero."
+            text += (
+                f" At {self.robustness_value_interval:.1%} the {self.confidence} interval would reach zero."
+            )
         elif np.isfinite(self.lower):
-            text += " The 95% interval includes zero even without one."
+            text += f" The {self.confidence} interval includes zero even without one."
         if len(self.covariates) > 1:
             (name, dose_r2, outcome_r2, bias), together = self.covariates.iloc[0], self.covariates.iloc[-1]
             text += (

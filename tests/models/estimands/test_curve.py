@@ -89,3 +89,35 @@ def test_the_average_slope_is_that_of_weighted_least_squares():
     found, weights = CURVE.average_slope(), slope(np.eye(4))
     assert found["estimate"] == pytest.approx(slope(CURVE.estimates))
     assert found["std_error"] ** 2 == pytest.approx(weights @ CURVE.covariance @ weights)
+
+
+PRECISE = replace(CURVE, estimates=np.array([2.0, 3, 8, 1]), covariance=CURVE.covariance / 1e4)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        (lambda curve: curve.contrast(3, 0, "ratio"), 5.5),
+        (lambda curve: curve.slope(2.2, step=1, scale="elasticity"), 2.2 * (4.75 - 2.7) / 3.5),
+    ],
+    ids=["ratio", "elasticity"],
+)
+def test_errors_on_other_scales_are_the_spread_of_redrawn_curves(question, expected):
+    draws = np.random.default_rng(0).multivariate_normal(PRECISE.estimates, PRECISE.covariance, 2000)
+    redrawn = np.array([question(replace(PRECISE, estimates=each))["estimate"] for each in draws])
+    answer = question(PRECISE)
+    assert answer["estimate"] == pytest.approx(expected)
+    assert answer["std_error"] == pytest.approx(redrawn.std(), rel=0.05)
+    assert np.mean((answer["lower"] < redrawn) & (redrawn < answer["upper"])) == pytest.approx(
+        0.954, abs=0.015
+    )
+
+
+def test_a_ratio_needs_positive_means():
+    ratios = CURVE.contrast([0, 2, 9], 1, "ratio")
+    np.testing.assert_equal(ratios["estimate"], [np.nan, 2, np.nan])
+    assert 0 < ratios["lower"][1] == pytest.approx(4 / ratios["upper"][1])
+    with pytest.raises(ValueError, match="that of 'outcome' is -5 at the dose 0"):
+        CURVE.contrast(2, 0, "ratio")
+    with pytest.raises(ValueError, match="'difference' or 'ratio', not 'odds'"):
+        CURVE.contrast(2, 1, "odds")
