@@ -43,7 +43,11 @@ def find_index(regression: Regression, inputs: Sequence[Feature]) -> Index | Non
     if len(inputs) < 2:
         return None
     table, x = regression.table, regression.table.matrix(inputs)
-    trials = [_pursue(regression, x, _start(regression, x, w), TRIAL_STEPS) for w in _starts(regression, x)]
+    # Collinear inputs have sums that never vary.
+    starts = [w for w in _starts(regression, x) if (w @ x).std() > 1e-4 * np.linalg.norm(w)]
+    if not starts:
+        return None
+    trials = [_pursue(regression, x, _start(regression, x, w), TRIAL_STEPS) for w in starts]
     best = max(trials, key=lambda ridge: ridge.evidence)
     if best.evidence < best.search_cost / 2:
         return None

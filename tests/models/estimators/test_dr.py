@@ -240,3 +240,12 @@ def test_errors_between_a_few_distinct_doses_stay_on_the_outcomes_scale():
     curve = fit(frame).curve([1, 5, 10, 50])
     assert (abs(curve["estimate"] - np.log1p(curve["dose"])) < 3 * curve["std_error"]).all()
     assert curve["std_error"].max() < np.ptp(frame["y"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_of_a_covariate_change_little(seed):
+    frame = draw(200, seed, mild, lambda t, x, rng: t + x[0] + rng.normal(size=len(t)), covariates=1)
+    plain, copied = fit(frame), fit(frame.assign(x1=frame["x0"], x2=1 - 2 * frame["x0"]))
+    assert copied.average_slope()["estimate"].item() == pytest.approx(
+        plain.average_slope()["estimate"].item(), abs=0.05
+    )
