@@ -17,17 +17,20 @@ class Residuals(NamedTuple):
     plain: Floats
     leverages: Floats
     restored: Floats  # with the variance that the fit took out of each row and each cluster put back
+    score: Floats  # u = Σ zᵢ πᵢ eᵢ
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Residuals":
         plain, of_rows, of_clusters = np.empty((3, len(posterior.sample)))
+        score = np.zeros(len(posterior.mean))
         for batch, regressors in posterior.design:
             plain[batch.rows] = posterior.response[batch.rows] - posterior.link.mean(
                 posterior.mean @ regressors
             )
             of_rows[batch.rows], of_clusters[batch.rows] = posterior.leverages(batch, regressors)
+            score += regressors @ (posterior.working_weights[batch.rows] * plain[batch.rows])
         centred = plain - np.average(plain, weights=posterior.sample.weights)
-        return cls(plain, of_rows, centred / np.sqrt((1 - of_rows) * (1 - of_clusters)))
+        return cls(plain, of_rows, centred / np.sqrt((1 - of_rows) * (1 - of_clusters)), score)
 
 
 class Correction:

@@ -72,11 +72,11 @@ class Posterior:
 
     def leverages(self, batch: Batch, regressors: Floats) -> tuple[Floats, Floats | float]:
         """How much of its own residual each row, and each cluster beyond that, has pulled into the fit."""
-        root = np.sqrt(self.working_weights[batch.rows] * self.slopes[batch.rows])
+        root = self._root_weights(batch)
         covariates = self._root @ regressors[self.nodes :] * root
         # A cluster's own level takes up its mean residual, and none of what shows the dose's effect.
         by_rows = len(batch.starts) == len(root) or self.sample.units is not None
-        dose = self._unexplained(regressors) * root
+        dose: Floats = self._unexplained(regressors) * root
         dose = dose if by_rows else batch.by_cluster(dose)
         by_covariates = np.einsum("ij,ij->j", covariates, covariates)
         by_dose = np.einsum("ij,ij->j", self._shape.within @ self._discount @ dose, dose)
@@ -103,11 +103,15 @@ class Posterior:
         for batch, regressors in self.design:
             predictor = start @ regressors
             self.slopes[batch.rows] = self.link.slope(predictor)
-            root = np.sqrt(self.working_weights[batch.rows] * self.slopes[batch.rows])
+            root = self._root_weights(batch)
             scaled = regressors * root
             information += scaled @ scaled.T
             moment += scaled @ (self.link.working_response(predictor, self.response[batch.rows]) * root)
         return information, moment
+
+    def _root_weights(self, batch: Batch) -> Floats:
+        """√(πᵢ μ′ᵢ)."""
+        return np.asarray(np.sqrt(self.working_weights[batch.rows] * self.slopes[batch.rows]))
 
     def _unexplained(self, regressors: Floats) -> Floats:
         """What the covariate terms leave of the hat functions."""
@@ -124,7 +128,7 @@ class Posterior:
             return np.eye(self.nodes)
         variance = precision.copy()
         for batch, regressors in self.design:
-            plain = self._unexplained(regressors) * np.sqrt((self.working_weights * self.slopes)[batch.rows])
+            plain = self._unexplained(regressors) * self._root_weights(batch)
             weighted = plain * np.sqrt(self.sample.weights[batch.rows])
             together = batch.by_cluster(weighted)
             variance += (1 - correlation) * weighted @ weighted.T + correlation * together @ together.T

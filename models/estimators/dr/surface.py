@@ -68,10 +68,7 @@ class InfluenceSurface:
         return Average(table, values, np.hstack([np.diag(by_effect), by_coefficient.T]))
 
     def estimate(self, quantities: Quantities) -> Floats:
-        posterior, score = self.posterior, np.zeros(len(self.posterior.mean))
-        for batch, regressors in posterior.design:
-            score += regressors @ (posterior.working_weights[batch.rows] * self.residuals.plain[batch.rows])
-        return quantities.of_nodes @ quantities.average.values + quantities.of_score @ score
+        return quantities.of_nodes @ quantities.average.values + quantities.of_score @ self.residuals.score
 
     def influence(self, quantities: Quantities) -> Iterator[tuple[Batch, Floats]]:
         """Batches of rows, each with its influence values, of shape (quantities, rows).

@@ -55,8 +55,11 @@ def _flexible(tables: Tables, dose: DoseModel) -> OutcomeModel:
     model = OutcomeModel.of(regression, dose)
     if tables.whole is tables.searched:
         return model
-    whole = carried_over(regression, tables.whole, tables.whole.sample.outcome, spread)
-    return replace(model, table=tables.whole, precision=whole.precision)
+    outcome = tables.whole.sample.outcome
+    precision = (
+        carried_over(regression, tables.whole, outcome, spread).precision if spread else np.ones(len(outcome))
+    )
+    return replace(model, table=tables.whole, precision=precision)
 
 
 def _curved(tables: Tables, dose: DoseModel, link: Link) -> Search:
