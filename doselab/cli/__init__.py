@@ -79,6 +79,9 @@ def _report(error: BaseException) -> int:
 
     notes = getattr(error, "__notes__", [])
     if isinstance(error, KeyboardInterrupt):
+        # CPython marks a Ctrl-C inside `exec`, as in many imports, as unhandled, and `python -m` then dies
+        # of the signal whatever its exit status. The next `exec` clears the mark.
+        exec("")
         lines, status = ["Stopped.", *notes], getattr(error, "exit_status", 130)
     elif isinstance(error, DoselabError):
         lines, status = [f"Error: {error}", *notes], 2 if isinstance(error, InputError) else 1

@@ -142,6 +142,15 @@ def test_a_signal_ends_the_run_as_killed(store, sent, cause):
     )
 
 
+def test_ctrl_c_inside_generated_code_still_exits_with_130(tmp_path):
+    (tmp_path / "stopped.py").write_text(
+        "import doselab.cli.demo\n"
+        "doselab.cli.demo.demo = lambda: exec('raise KeyboardInterrupt')\n"
+        "raise SystemExit(doselab.cli.main(['demo']))"
+    )
+    assert subprocess.run([sys.executable, "-m", "stopped"], cwd=tmp_path).returncode == 130
+
+
 @pytest.mark.slow
 def test_eight_fits_at_once_on_a_new_store_all_arrive(store):
     Path("mlflow.db").unlink()
