@@ -12,7 +12,7 @@ from doselab.models.arrays import Floats, Ints, Mask, row_blocks, weighted_sd
 from doselab.models.data.roles import Roles
 
 if TYPE_CHECKING:
-    from doselab.models.data.validation.covariates import Coding
+    from doselab.models.data.validation.coding import Coding
 
 FEW_DOSES = 20
 
@@ -36,6 +36,7 @@ class WildRow(NamedTuple):
     dose: float
     outcome: float
     share: float  # of the total weight
+    position: int  # in the table
 
 
 class Encoding:
@@ -69,6 +70,7 @@ class Sample:
     clusters: Ints  # (rows,): codes from 0; each row has its own when no cluster is declared
     atoms: tuple[float, ...] = ()
     units: Ints | None = None  # (rows,): what folds keep whole, where that is not the clusters
+    positions: Ints | None = None  # (rows,): in the table that was validated
     wild_rows: tuple[WildRow, ...] = ()  # set aside, and not among the rows
     codings: tuple["Coding", ...] = ()  # how each named covariate was read, for other tables
     dropped_rows: int = 0
@@ -119,6 +121,7 @@ class Sample:
             weights=weights / weights.mean() if len(weights) else weights,
             clusters=self.clusters[rows],
             units=None if self.units is None else self.units[rows],
+            positions=None if self.positions is None else self.positions[rows],
         )
 
     def observed_rows(self) -> Self:

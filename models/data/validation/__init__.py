@@ -12,8 +12,9 @@ from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation.checks import cautions, check_sample
 from doselab.models.data.validation.codes import CodeReader
+from doselab.models.data.validation.coding import read_like
 from doselab.models.data.validation.columns import TableColumns
-from doselab.models.data.validation.covariates import CovariateReader, as_matrix, is_category
+from doselab.models.data.validation.covariates import CovariateReader, is_category
 from doselab.models.data.validation.dates import read_dates
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode
 from doselab.models.data.validation.limits import check_size
@@ -60,10 +61,10 @@ def validate_population(frame: pd.DataFrame, like: Sample) -> Sample:
     """Covariate rows to average a curve over, encoded as `like`. Its weights count if the frame has them."""
     table, roles = TableColumns(frame), like.roles
     check_size(table.rows, len(like.columns))
-    pairs = [(coding, table.cells(table.header.resolve([coding.name])[0])) for coding in like.codings]
-    reader = NumberReader(cells for coding, cells in pairs if not (coding.levels or coding.calendar))
+    amounts = [coding.name for coding in like.codings if not (coding.levels or coding.calendar)]
     weighted = roles.weights is not None and table.header.count([roles.weights])
     name = table.header.resolve([str(roles.weights)])[0] if weighted else None
+    reader = NumberReader(table.cells(each) for each in (name, *table.header.resolve(amounts)) if each)
     if not (weights := read_weights(table, name, CodeReader(reader, AS_GIVEN, table.header))).any():
         raise InputError("The population has no rows to average over.")
     absent = np.full(table.rows, np.nan)
@@ -71,7 +72,7 @@ def validate_population(frame: pd.DataFrame, like: Sample) -> Sample:
         roles=roles,
         dose=absent,
         outcome=absent,
-        covariates=as_matrix(like.codings, [coding.read(cells, reader) for coding, cells in pairs])[0],
+        covariates=read_like(table, like.codings),
         columns=like.columns,
         weights=weights,
         clusters=np.arange(table.rows),

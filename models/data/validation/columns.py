@@ -1,5 +1,6 @@
 """A frame's columns by name, parted into cells."""
 
+import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Ints
@@ -24,6 +25,10 @@ class TableColumns:
     def kept(self) -> Ints | slice:
         """Which of the frame's rows these are."""
         return slice(None) if self._kept is None else self._kept
+
+    @property
+    def positions(self) -> Ints:
+        return np.arange(len(self._frame))[self.kept]
 
     def take(self, rows: Ints) -> "TableColumns":
         return TableColumns(self._frame, rows if self._kept is None else self._kept[rows])

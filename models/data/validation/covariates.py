@@ -1,8 +1,7 @@
 """Covariate columns as one matrix: numbers, categories, groups and time, with NaN in the gaps."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,72 +10,18 @@ from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.data.groups import can_be_groups, is_id, varies_within
 from doselab.models.data.preparation import Preparation
 from doselab.models.data.roles import Roles
-from doselab.models.data.sample import Covariate, Sample
+from doselab.models.data.sample import Sample
 from doselab.models.data.validation.cells import Cells, listed
 from doselab.models.data.validation.codes import CodeReader
-from doselab.models.data.validation.dates import Calendar, read_dates
-from doselab.models.data.validation.labels import MISSING_LEVEL, encode, encode_category, near_duplicates
-from doselab.models.data.validation.limits import MAX_CELLS, MAX_COLUMNS, check_size
-from doselab.models.data.validation.numerals import NumberReader, is_numeric
+from doselab.models.data.validation.coding import Coding, as_matrix
+from doselab.models.data.validation.dates import Calendar
+from doselab.models.data.validation.labels import MISSING_LEVEL, encode_category, near_duplicates
+from doselab.models.data.validation.limits import MAX_CELLS, MAX_COLUMNS
+from doselab.models.data.validation.numerals import is_numeric
 from doselab.models.data.validation.rows import RowReader
 from doselab.models.errors import InputError
 
 _IF_CATEGORY = " If the column is a category, declare it categorical."
-
-
-@dataclass(frozen=True)
-class Coding:
-    """How one named covariate becomes columns of a sample."""
-
-    name: str
-    levels: tuple[str, ...] | None = None
-    calendar: Calendar | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    codes: tuple[float, ...] = ()  # that stand for missing
-    median: float | None = None  # fills the gaps, where they are not left to imputation
-    has_indicator: bool = False
-
-    def read(self, cells: Cells, reader: NumberReader) -> Floats:
-        """(rows,): the values of another table's column."""
-        if self.calendar:
-            if (days := read_dates(cells, self.date_order)) is None:
-                raise InputError(f"{self.name!r} holds dates in the fitted rows, and must here too.")
-            return days
-        cells = cells.without(self.codes)
-        if self.levels is None:
-            return reader.read(cells)
-        codes, levels = encode(cells)
-        known = pd.Index(self.levels).get_indexer(levels).astype(float)
-        if MISSING_LEVEL in levels and MISSING_LEVEL not in self.levels:
-            known[-1] = np.nan
-        cells.refuse(
-            known[codes] < 0, "The fitted rows lack that level. Merge it with one, or drop its rows."
-        )
-        return np.asarray(known[codes])
-
-    def columns(self, values: Floats) -> list[tuple[Covariate, Floats]]:
-        if self.median is not None:
-            values = np.where(np.isnan(values), self.median, values)
-        if self.calendar is None:
-            return [(Covariate(self.name, self.levels), values)]
-        named = (Covariate(f"{self.name} ({part})") for part in self.calendar.names)
-        return list(zip(named, self.calendar.columns(values).T, strict=True))
-
-
-def as_matrix(codings: Sequence[Coding], values: Sequence[Floats]) -> tuple[Floats, tuple[Covariate, ...]]:
-    """The indicators of missing numbers follow the named covariates."""
-    pairs = list(zip(codings, values, strict=True))
-    columns = [column for coding, each in pairs for column in coding.columns(each)]
-    columns += [
-        (Covariate(f"{coding.name} {MISSING_LEVEL}"), np.isnan(each).astype(float))
-        for coding, each in pairs
-        if coding.has_indicator
-    ]
-    described = tuple(column for column, _ in columns)
-    check_size(
-        len(values[0]), sum(each.width for each in described), " (with one for each level of a category)"
-    )
-    return np.column_stack([np.empty((len(values[0]), 0)), *(each for _, each in columns)]), described
 
 
 def is_category(cells: Cells, roles: Roles) -> bool:
@@ -128,6 +73,7 @@ class CovariateReader:
             columns=columns,
             weights=rows.weights / rows.weights.mean(),
             clusters=np.arange(len(matrix)),
+            positions=rows.table.positions,
             wild_rows=rows.wild_rows,
             codings=tuple(self.codings),
         )

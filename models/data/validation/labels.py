@@ -45,7 +45,8 @@ def encode(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
         MISSING_LEVEL if gone else label_of(value) for value, gone in zip(distinct, absent, strict=True)
     ]
     levels = sorted(set(labels), key=lambda label: (label == MISSING_LEVEL, _number_in(label), label))
-    return pd.Index(levels).get_indexer(labels)[codes], tuple(levels)
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([places[label] for label in labels], int)[codes], tuple(levels)
 
 
 def encode_category(cells: Cells) -> tuple[Ints, tuple[str, ...]]:

@@ -97,9 +97,8 @@ class RowReader:
             )
         if self._roles.outcome and (rows := wild(np.where(self._observed, self.outcome, np.nan))).any():
             shares = self.weights[rows] / self.weights.sum()
-            self.wild_rows = tuple(
-                map(WildRow, *(each.tolist() for each in (self.dose[rows], self.outcome[rows], shares)))
-            )
+            fields = self.dose[rows], self.outcome[rows], shares, self.table.positions[rows]
+            self.wild_rows = tuple(map(WildRow, *(each.tolist() for each in fields)))
             self.notes.append(
                 f"{self._roles.outcome!r} is wild in {self._rows(self._roles.outcome, rows)}. That counts "
                 f"in the curve's level and its intervals, and not in its shape. {remedy}"

@@ -8,7 +8,8 @@ import numpy as np
 
 from doselab.models.arrays import Floats, glance
 from doselab.models.constants import REACH, TAMING_GAIN
-from doselab.models.learners.outcome.features import Feature, FeatureTable, Recipe
+from doselab.models.learners.outcome import recipes
+from doselab.models.learners.outcome.features import Feature, FeatureTable
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Covariates:
         design = table.sample.design
         low, high = design.min(axis=0), design.max(axis=0)
         limits = zip(low - REACH * (high - low), high + REACH * (high - low), strict=True)
-        columns = [table.derive(partial(_bounded, np.asarray, *ends), j) for j, ends in enumerate(limits)]
+        columns = [table.derive(partial(recipes.bounded, *ends), j) for j, ends in enumerate(limits)]
         return cls(columns, {tamed(table, columns[j]): columns[j] for j in np.flatnonzero(high > low)})
 
     @property
@@ -63,7 +64,7 @@ def tamed(table: FeatureTable, feature: Feature) -> Feature:
         return feature
     # What is still extreme is cut off, since squares and products would blow it up again.
     low, high = np.quantile(taming(table[feature]), [0.001, 0.999])
-    return table.transform(partial(_bounded, taming, low, high), feature)
+    return table.derive(partial(recipes.tamed, taming.origin, taming.width, low, high), [feature])
 
 
 def logarithm(table: FeatureTable, column: Feature) -> Feature | None:
@@ -72,12 +73,4 @@ def logarithm(table: FeatureTable, column: Feature) -> Feature | None:
     low, high = np.quantile(values, [0.001, 0.999])
     if column.levels <= 3 or values.min() <= 1e-9 * column.scale or high < 2 * low:
         return None
-    return table.transform(partial(_logarithm, column.centre, column.scale, low), column)
-
-
-def _logarithm(centre: float, scale: float, least: float, values: Floats) -> Floats:
-    return np.log(np.maximum(centre + scale * values, least))
-
-
-def _bounded(function: Recipe, low: float, high: float, values: Floats) -> Floats:
-    return function(values).clip(low, high)
+    return table.derive(partial(recipes.logarithm, column.centre, column.scale, low), [column])

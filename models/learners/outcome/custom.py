@@ -24,13 +24,13 @@ from doselab.models.data.sample import Sample
 from doselab.models.errors import InputError
 from doselab.models.learners.outcome import dictionary, summaries
 from doselab.models.learners.outcome.dose_model import fit_dose
-from doselab.models.learners.outcome.dose_scale import DoseFunction, DoseScale
+from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import Feature, FeatureTable
 from doselab.models.learners.outcome.links import Link, Logit
 from doselab.models.learners.outcome.model import OutcomeModel
 from doselab.models.learners.outcome.regression import Unfitted
 from doselab.models.learners.outcome.tables import Tables
-from doselab.models.learners.outcome.terms import Block, Group, Term
+from doselab.models.learners.outcome.terms import Block, DoseFunction, Group, Term
 
 
 def fit_learner(learner: Any, sample: Sample, folds: Ints, seed: int, nodes: Floats) -> OutcomeModel:
@@ -40,7 +40,7 @@ def fit_learner(learner: Any, sample: Sample, folds: Ints, seed: int, nodes: Flo
             f"The learner is a classifier, but {sample.roles.outcome!r} is not yes/no. Use a regressor."
         )
     tables = Tables.of(sample, seed, nodes)
-    scale, link = tables.scale, (Logit if sample.binary_outcome else Link)(sample.outcome, sample.weights)
+    scale, link = tables.scale, (Logit if sample.binary_outcome else Link).of(sample.outcome, sample.weights)
     knots, hats = _knots(scale)
     fitted, out_of_fold = [], np.empty((len(knots), len(sample)))
     for train, test in splits(folds):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 
-from doselab.models.learners.outcome.dose_scale import DoseBasis, DoseFunction
+from doselab.models.learners.outcome.dose_scale import DoseBasis
 from doselab.models.learners.outcome.features import Feature
-from doselab.models.learners.outcome.terms import Band, Block, Group, Term
+from doselab.models.learners.outcome.terms import Band, Block, DoseFunction, Group, Term
 
 FREE = Group("free", shrunk=False, always_kept=True)
 LINEAR = Group("linear", always_kept=True)

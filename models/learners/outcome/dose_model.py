@@ -48,7 +48,7 @@ def fit_dose(tables: Tables) -> DoseModel:
     rows = tables.first.sample
     taming = None if rows.atoms else Taming.choose(rows.dose)
     first, searched = (taming(each.dose) if taming else each.dose for each in (rows, sample))
-    start = Unfitted.of(tables.first, tables.scale, Link(first, rows.weights), first)
+    start = Unfitted.of(tables.first, tables.scale, Link.of(first, rows.weights), first)
     search = Search.additive(start, tables.covariates)
     search = search.extended(dictionary.curves(search.wide), rounds=6).with_indices()
     search = tables.continued(search.with_products(search.medium).elaborated().refined(), searched)

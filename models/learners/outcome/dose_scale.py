@@ -1,6 +1,5 @@
 """Functions of the dose, held as their values at the curve's nodes."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,13 +12,9 @@ from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.data.sample import Sample
 from doselab.models.estimands.curve import bracket
 from doselab.models.learners.outcome.covariates import Taming
+from doselab.models.learners.outcome.terms import DoseFunction
 
 WAVES = 40
-
-
-@dataclass(frozen=True, eq=False)
-class DoseFunction:
-    values: Floats  # at the nodes
 
 
 class DoseBasis(NamedTuple):

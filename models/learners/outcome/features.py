@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -36,9 +35,8 @@ class FeatureTable:
 
     def __getitem__(self, feature: Feature) -> Floats:
         if feature not in self._values:
-            self._values[feature] = (
-                self._raw(feature.recipe, feature.inputs) - feature.centre
-            ) / feature.scale
+            raw = self._raw(feature.recipe, feature.inputs)
+            self._values[feature] = (raw - feature.centre) / feature.scale
         return self._values[feature]
 
     def matrix(self, features: Sequence[Feature], rows: Ints | slice = slice(None)) -> Floats:
@@ -52,7 +50,9 @@ class FeatureTable:
         self._values = dict(self._known)
 
     def take(self, rows: Ints) -> "FeatureTable":
-        return FeatureTable(self.sample.take(rows), {f: values[rows] for f, values in self._values.items()})
+        part = FeatureTable(self.sample.take(rows), {f: values[rows] for f, values in self._known.items()})
+        part._values = {feature: values[rows] for feature, values in self._values.items()}
+        return part
 
     def derive(self, recipe: Recipe, inputs: Sequence[Feature] | int, standardise: bool = True) -> Feature:
         """A new feature, by default with mean 0 and variance 1 on these rows."""
@@ -63,16 +63,10 @@ class FeatureTable:
         self._values[feature] = (raw - centre) / scale
         return feature
 
-    def transform(self, function: Recipe, feature: Feature, standardise: bool = True) -> Feature:
-        """A new feature that is a function of one other."""
-        return self.derive(partial(_of_one, function), [feature], standardise)
-
     def _raw(self, recipe: Recipe, inputs: tuple[Feature, ...] | int | slice) -> Floats:
         if not isinstance(inputs, tuple):
             return recipe(self.sample.design[:, inputs])
+        if len(self.sample) <= CHUNK_ROWS:
+            return recipe(self.matrix(inputs))
         chunks = (slice(start, start + CHUNK_ROWS) for start in range(0, len(self.sample), CHUNK_ROWS))
-        return np.concatenate([np.empty(0), *(recipe(self.matrix(inputs, rows)) for rows in chunks)])
-
-
-def _of_one(function: Recipe, inputs: Floats) -> Floats:
-    return function(inputs[0])
+        return np.concatenate([recipe(self.matrix(inputs, rows)) for rows in chunks])

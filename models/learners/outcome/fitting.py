@@ -136,7 +136,7 @@ def _links(rows: Sample) -> list[Link]:
     outcome = rows.outcome
     is_skewed = outcome.min() >= 0 and outcome.std() > 0.4 * outcome.mean()
     kinds = [Logit] if rows.binary_outcome else [Link, Log] if is_skewed else [Link]
-    return [kind(outcome, rows.weights) for kind in kinds]
+    return [kind.of(outcome, rows.weights) for kind in kinds]
 
 
 def _best_link(candidates: list[Regression]) -> int:

@@ -4,14 +4,14 @@ A level that is shrunk, or a boundary that is smoothed, leaves part of such a gr
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from doselab.models.arrays import Floats
 from doselab.models.constants import MANY_LEVELS
+from doselab.models.learners.outcome import recipes
 from doselab.models.learners.outcome.covariates import Covariates
 from doselab.models.learners.outcome.features import Feature, FeatureTable
+from doselab.models.learners.partition import partition
 
 HEAP_SHARE = 0.03
 LEAST_GROUP_ROWS = 20
@@ -31,14 +31,9 @@ def mean_doses(table: FeatureTable, covariates: Covariates) -> list[Feature]:
             totals = np.bincount(codes, sample.weights, column.width + 1)
             means = np.bincount(codes, sample.weights * sample.dose, len(totals)) / np.maximum(totals, 1e-300)
             found.append(
-                table.derive(partial(_by_level, means), covariates.columns[end - column.width : end])
+                table.derive(partial(recipes.by_level, means), covariates.columns[end - column.width : end])
             )
     return found
-
-
-def _by_level(values: Floats, indicators: Floats) -> Floats:
-    """A standardised indicator is positive in the rows of its level, and the first level has none."""
-    return np.asarray(values[np.where(indicators.max(axis=0) > 0, 1 + indicators.argmax(axis=0), 0)])
 
 
 def always_one_dose(table: FeatureTable, covariates: Covariates) -> list[Feature]:
@@ -47,13 +42,8 @@ def always_one_dose(table: FeatureTable, covariates: Covariates) -> list[Feature
     doses, counts = np.unique(rows.dose, return_counts=True)
     if counts.max() < max(HEAP_SHARE * len(rows), LEAST_GROUP_ROWS) or not inputs:
         return []
-    from sklearn.tree import DecisionTreeClassifier
-
-    x, on_heap = table.matrix(inputs), rows.dose == doses[counts.argmax()]
-    tree = DecisionTreeClassifier(max_leaf_nodes=4, min_samples_leaf=LEAST_GROUP_ROWS, random_state=0)
-    recipe = partial(_in_pure_leaf, tree.fit(x.T, on_heap))
+    x, on_heap = table.matrix(inputs), 1.0 * (rows.dose == doses[counts.argmax()])
+    leaves = partition(x, on_heap, leaves=4, least_rows=LEAST_GROUP_ROWS)
+    pure = [rule for rule in leaves if np.average(on_heap, weights=recipes.holds(rule, x)) >= PURITY]
+    recipe = partial(recipes.by_rule, pure, np.ones(len(pure)))
     return [table.derive(recipe, inputs)] if recipe(x).sum() >= on_heap.sum() / 2 else []
-
-
-def _in_pure_leaf(tree: Any, x: Floats) -> Floats:
-    return np.asarray(tree.predict_proba(x.T)[:, -1] >= PURITY, float)

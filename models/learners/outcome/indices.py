@@ -12,6 +12,7 @@ import numpy as np
 
 from doselab.models.arrays import Floats, Ints
 from doselab.models.constants import INDEX_EVIDENCE
+from doselab.models.learners.outcome import recipes
 from doselab.models.learners.outcome.covariates import tamed
 from doselab.models.learners.outcome.features import Feature
 from doselab.models.learners.outcome.regression import Regression
@@ -54,8 +55,8 @@ def find_index(regression: Regression, inputs: Sequence[Feature]) -> Index | Non
     best = _pursue(regression, x, best, MOST_STEPS)
     if best.evidence < best.search_cost + INDEX_EVIDENCE:
         return None
-    index = table.derive(partial(np.matmul, best.weights), inputs)
-    slope = table.transform(partial(_slope, best.curve), index)
+    index = table.derive(partial(recipes.index, best.weights), inputs)
+    slope = table.derive(partial(recipes.wave_slope, best.curve), [index])
     tangent = Block(Group("tangent"), tuple(Term(((slope, 0), (each, 0))) for each in inputs))
     return Index(tamed(table, index), tangent)
 
@@ -124,12 +125,7 @@ def _waves(index: Floats) -> Floats:
     return np.asarray(values - values.mean(axis=1, keepdims=True), float)
 
 
-def _slope(curve: Floats, index: Floats) -> Floats:
-    above, below = (curve @ cosines(squash(index + step), WAVES) for step in (0.01, -0.01))
-    return np.asarray((above - below) / 0.02)
-
-
 def _jacobian(ridge: _Ridge, x: Floats, rows: Ints) -> Floats:
     inputs = x[:, rows]
     index = ridge.weights @ inputs
-    return np.vstack([_waves(index), _slope(ridge.curve, index) * inputs])
+    return np.vstack([_waves(index), recipes.wave_slope(ridge.curve, index[None]) * inputs])

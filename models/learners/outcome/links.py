@@ -1,5 +1,8 @@
 """How the model's linear predictor becomes a mean. A link's slope also serves as the working variance."""
 
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -9,16 +12,21 @@ LONGEST_STEP = 2.0  # a curved link's linearisation holds only nearby
 HEADROOM = 3.0  # the largest outcomes must have room to grow at other doses
 
 
+@dataclass(frozen=True)
 class Link:
     """The identity, for an outcome in its standard deviations."""
 
-    name = "identity"
-    steps = 1  # of reweighted least squares, each time the terms change
-    fixes_noise = False
+    name: ClassVar = "identity"
+    steps: ClassVar = 1  # of reweighted least squares, each time the terms change
+    fixes_noise: ClassVar = False
 
-    def __init__(self, outcome: Floats, weights: Floats) -> None:
-        self.level, self.unit = centre_and_scale(outcome, weights)
-        self.start = 0.0
+    level: float = 0.0
+    unit: float = 1.0
+    start: float = 0.0  # the predictor before any fit
+
+    @classmethod
+    def of(cls, outcome: Floats, weights: Floats) -> Self:
+        return cls(*centre_and_scale(outcome, weights))
 
     def mean(self, predictor: Floats) -> Floats:
         return predictor
@@ -51,9 +59,9 @@ class Logit(Link):
     steps = 3
     fixes_noise = True
 
-    def __init__(self, outcome: Floats, weights: Floats) -> None:
-        self.level, self.unit = 0.0, 1.0
-        self.start = logit(np.clip(np.average(outcome, weights=weights), 1e-4, 1 - 1e-4))
+    @classmethod
+    def of(cls, outcome: Floats, weights: Floats) -> Self:
+        return cls(start=logit(np.clip(np.average(outcome, weights=weights), 1e-4, 1 - 1e-4)))
 
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(expit(np.clip(predictor, -9, 9)))
@@ -63,18 +71,27 @@ class Logit(Link):
         return mean * (1 - mean)
 
 
+@dataclass(frozen=True)
 class Log(Link):
     """For counts and costs. Well past nearly all outcomes it runs straight, lest a row explode."""
 
     name = "log"
     steps = 3
 
-    def __init__(self, outcome: Floats, weights: Floats) -> None:
-        self.level, self.unit, self.start = 0.0, np.average(outcome, weights=weights), 0.0
-        self._bend = np.log(max(HEADROOM * weighted_quantile(outcome, 0.995, weights) / self.unit, 2.0))
+    bend: float = np.inf
+
+    @classmethod
+    def of(cls, outcome: Floats, weights: Floats) -> Self:
+        unit = np.average(outcome, weights=weights)
+        return cls(
+            unit=unit, bend=np.log(max(HEADROOM * weighted_quantile(outcome, 0.995, weights) / unit, 2.0))
+        )
 
     def mean(self, predictor: Floats) -> Floats:
-        return np.asarray(self.slope(predictor) * (1 + np.maximum(predictor - self._bend, 0)))
+        return np.asarray(self.slope(predictor) * (1 + np.maximum(predictor - self.bend, 0)))
 
     def slope(self, predictor: Floats) -> Floats:
-        return np.asarray(np.exp(np.clip(predictor, -7, self._bend)))
+        return np.asarray(np.exp(np.clip(predictor, -7, self.bend)))
+
+
+LINKS = {kind.name: kind for kind in (Link, Logit, Log)}

@@ -27,8 +27,7 @@ class Surface:
 
     def predictors(self, batch: Batch) -> Floats:
         """(nodes, rows), on the link's scale."""
-        effect, others = np.split(self.coefficients, [len(self.scale.nodes)])
-        return np.asarray(effect[:, None] + self.terms.dose_table @ self.terms.loadings(batch.parts, others))
+        return self.terms.predictors(batch.parts, self.coefficients)
 
     def predict(self, rows: Sample) -> Floats:
         """(rows,): μ(tᵢ, xᵢ)."""

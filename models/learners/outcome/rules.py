@@ -9,14 +9,12 @@ import numpy as np
 from doselab.models.arrays import Floats, Ints
 from doselab.models.constants import CONDITION_EVIDENCE
 from doselab.models.learners.outcome.features import Feature
+from doselab.models.learners.outcome.recipes import Rule, holds
 from doselab.models.learners.outcome.regression import Evidence, Regression
 from doselab.models.learners.trees import grow
 
 TREES = 10
 MOST_RULES = 12
-
-Condition = tuple[int, float, bool]  # an input's position, a threshold, and whether the input is above it
-Rule = tuple[Condition, ...]
 
 
 def find_rules(regression: Regression, inputs: Sequence[Feature]) -> list[Feature]:
@@ -35,14 +33,14 @@ def find_rules(regression: Regression, inputs: Sequence[Feature]) -> list[Featur
         return []
 
     def indicators(rows: Ints) -> Floats:
-        values = np.array([_holds(rule, part) for part in [x[:, rows]] for rule in rules])
+        values = np.array([holds(rule, part) for part in [x[:, rows]] for rule in rules])
         return np.asarray(values - values.mean(axis=1, keepdims=True))
 
     found = []
     needed = CONDITION_EVIDENCE * np.array([len(rule) for rule in rules])
     for rule in (rules[position] for position in _forward_selection(regression.evidence(indicators), needed)):
         renumbered = tuple((position, *condition[1:]) for position, condition in enumerate(rule))
-        found.append(table.derive(partial(_holds, renumbered), [inputs[condition[0]] for condition in rule]))
+        found.append(table.derive(partial(holds, renumbered), [inputs[condition[0]] for condition in rule]))
     return found
 
 
@@ -55,10 +53,6 @@ def _rules_of(node: dict[str, Any], path: Rule) -> Iterator[Rule]:
         for length in range(1 if above else 2, min(len(longer), 3) + 1):
             yield tuple(sorted(longer[-length:]))
         yield from _rules_of(node[child], longer)
-
-
-def _holds(rule: Rule, x: Floats) -> Floats:
-    return np.asarray(np.logical_and.reduce([(x[at] > cut) == above for at, cut, above in rule]), float)
 
 
 def _forward_selection(evidence: Evidence, needed: Floats) -> list[int]:

@@ -8,11 +8,11 @@ import numpy as np
 from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.constants import MODIFIER_EVIDENCE
 from doselab.models.densities.likelihood import maximise
+from doselab.models.learners.outcome import recipes
 from doselab.models.learners.outcome.covariates import Taming
-from doselab.models.learners.outcome.dose_scale import DoseFunction
 from doselab.models.learners.outcome.features import Feature, FeatureTable
 from doselab.models.learners.outcome.regression import Regression
-from doselab.models.learners.outcome.terms import Block, Group, Term, Terms, squash
+from doselab.models.learners.outcome.terms import Block, DoseFunction, Group, Term
 
 GPS_RANK = 6
 BEND_FREQUENCIES = range(2, 7)
@@ -55,14 +55,11 @@ def bends(table: FeatureTable, summaries: Iterable[Feature], name: str) -> Itera
         if summary.levels > 3:
             features = []
             for k in BEND_FREQUENCIES:
-                slope = np.average(_bend(k, 0, table[summary]) * table[summary], weights=table.sample.weights)
-                features.append(table.transform(partial(_bend, k, slope), summary, standardise=False))
+                wave = recipes.bend(k, 0, table.matrix([summary]))
+                slope = np.average(wave * table[summary], weights=table.sample.weights)
+                features.append(table.derive(partial(recipes.bend, k, slope), [summary], standardise=False))
             terms = (Term(((f, 0),), scale=2 / k) for f, k in zip(features, BEND_FREQUENCIES, strict=True))
             yield Block(Group(f"curve of the {name}"), tuple(terms))
-
-
-def _bend(frequency: int, slope: float, values: Floats) -> Floats:
-    return np.asarray(np.cos(np.pi * frequency * squash(values)) - slope * values)
 
 
 def gps(dose: Regression, expected: Feature, taming: Taming | None) -> Block:
@@ -80,13 +77,11 @@ def gps(dose: Regression, expected: Feature, taming: Taming | None) -> Block:
     density /= np.sqrt(shares @ (density**2).mean(axis=1)) + 1e-300
     terms = []
     for heights in np.linalg.svd(density * np.sqrt(shares)[:, None], full_matrices=False)[2][:GPS_RANK]:
-        feature = dose.table.transform(partial(_interpolate, marks, heights), expected, standardise=False)
+        feature = dose.table.derive(
+            partial(recipes.interpolated, marks, heights), [expected], standardise=False
+        )
         terms.append(Term(((feature, 0),), DoseFunction(density @ heights)))
     return Block(Group("gps", always_kept=True), tuple(terms), summed=True)
-
-
-def _interpolate(marks: Floats, heights: Floats, values: Floats) -> Floats:
-    return np.asarray(np.interp(values, marks, heights))
 
 
 def _smooth_density(residuals: Floats, weights: Floats, at: Floats) -> Floats:
@@ -111,8 +106,4 @@ def _combination(regression: Regression, by_term: Floats) -> list[Feature]:
     if not (chosen := by_term != 0).any():
         return []
     terms = regression.design.terms.select(chosen)
-    return [regression.table.derive(partial(_weighted_sum, terms, by_term[chosen]), terms.features)]
-
-
-def _weighted_sum(terms: Terms, by_term: Floats, features: Floats) -> Floats:
-    return by_term @ terms.parts(features)
+    return [regression.table.derive(partial(recipes.weighted_sum, terms, by_term[chosen]), terms.features)]

@@ -11,11 +11,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from doselab.models.arrays import Floats, Ints, Mask
-from doselab.models.learners.outcome.dose_scale import DoseFunction
 from doselab.models.learners.outcome.features import Feature
+
+CACHED_ENTRIES = 16_384
 
 Key = TypeVar("Key")
 Factor = tuple[Feature, int]  # with the frequency of a cosine along it; 0 stands for the feature itself
+
+
+@dataclass(frozen=True, eq=False)
+class DoseFunction:
+    values: Floats  # at the nodes
 
 
 class Term(NamedTuple):
@@ -132,14 +138,12 @@ class Terms:
         values[:-1][~waved] = features[self.factors[~waved, 0]]
         axes, positions = np.unique(self.factors[waved, 0], return_inverse=True)
         values[:-1][waved] = cosines(squash(features[axes])[positions], self.factors[waved, 1:])
-        parts = values[self.first]
-        for part, second, scale, centre in zip(parts, self.second, self.scale, self.centre, strict=True):
-            if second >= 0:
-                part *= values[second]
-            if scale != 1:
-                part *= scale
-            if centre:
-                part -= centre
+        parts = np.empty((len(self.first), values.shape[1]))
+        step = max(CACHED_ENTRIES // max(values.shape[1], 1), 1)
+        for some in (slice(start, start + step) for start in range(0, len(parts), step)):
+            part = np.multiply(values[self.first[some]], values[self.second[some]], out=parts[some])
+            part *= self.scale[some, None]
+            part -= self.centre[some, None]
         return parts
 
     def by_coefficient(self, by_term: Floats) -> Floats:
@@ -156,6 +160,13 @@ class Terms:
         """(functions, rows): what multiplies each column of `dose_table`."""
         columns = np.arange(self.dose_table.shape[1])[:, None]
         return np.asarray(((self.dose == columns) * coefficients[self.owner]) @ parts)
+
+    def predictors(self, parts: Floats, coefficients: Floats) -> Floats:
+        """(nodes, rows): a(t) + Σ bⱼ termⱼ(t, x). The coefficients are the effect a at each node, then b."""
+        nodes = len(self.dose_table)
+        predictors = self.dose_table @ self.loadings(parts, coefficients[nodes:])
+        predictors += coefficients[:nodes, None]
+        return predictors
 
 
 def squash(values: Floats) -> Floats:
