@@ -1,36 +1,38 @@
 """The Python interface."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import partial
+from dataclasses import replace
 from inspect import Parameter
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from doselab.models.analysis import Analysis, Result
+from doselab.curve_questions import CurveQuestions
+from doselab.fitted import Source
+from doselab.models.analysis import Analysis
 from doselab.models.data.roles import Role, takes_roles
 from doselab.models.data.validation import validate, validate_population
 from doselab.models.data.validation.names import as_roles
 from doselab.models.densities.custom import DensityModel, as_density
-from doselab.models.errors import DoselabError, InputError
-from doselab.models.estimands.best_dose import Payoff, best_dose
-from doselab.models.estimands.curve import Columns
+from doselab.models.errors import InputError
+from doselab.models.estimands.populations import for_population
+from doselab.models.estimands.questions import Questions
+from doselab.models.rows.building import stored
+from doselab.models.rows.storage import Stored
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings
 from doselab.pipelines.report.terminal import printable, show_progress
+from doselab.row_questions import RowQuestions
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from doselab.models.diagnostics.assessment import Assessment
     from doselab.models.diagnostics.confounding import Sensitivity
+    from doselab.pipelines.fit.answers import Asked
 
 
 def _keyword(role: Role) -> Parameter:
@@ -40,7 +42,7 @@ def _keyword(role: Role) -> Parameter:
     return Parameter(role.name, Parameter.KEYWORD_ONLY, default=None, annotation=kind | None)
 
 
-class DoseResponse:
+class DoseResponse(CurveQuestions, RowQuestions):
     """The curve E[Y(t)]: the mean outcome if everyone got dose t.
 
     It touches no disk and no server; `record` saves it as a run.
@@ -128,13 +130,13 @@ class DoseResponse:
         )
         self._density = None if isinstance(density, str) else as_density(density)
         self._workers = Workers(jobs, scheduler)
-        self._result: Result | None = None
-        self._transported = False
 
     def __repr__(self) -> str:
         state = "not fitted"
-        if self._result:
-            sample = self._result.analysis.sample
+        if isinstance(self._source, Stored):
+            return f"<DoseResponse loaded: {self._curve.outcome_name!r} by {self._curve.dose_name!r}>"
+        if self._source:
+            sample = self.result.analysis.sample
             state = f"{sample.roles.outcome!r} by {sample.roles.dose!r}, {len(sample):,} rows"
         return f"<DoseResponse {self.settings.estimators[0]}: {state}>"
 
@@ -154,165 +156,16 @@ class DoseResponse:
         <DoseResponse ipw: 'sales' by 'ads', 500 rows>
         """
         with show_progress():
-            [self._result] = self._analysis(frame, roles).fit()
-        self._transported = False
+            [result] = self._analysis(frame, roles).fit()
+        self._source = Source(
+            result, result, frame.copy(deep=False)
+        )  # pandas copies a column when it changes
         return self
-
-    @property
-    def result(self) -> Result:
-        if self._result is None:
-            raise DoselabError("This model is not fitted yet. Call fit(frame, dose=..., ...) first.")
-        return self._result
 
     @property
     def notes(self) -> tuple[str, ...]:
         """How the table was read: rows dropped or trimmed, gaps filled, and values that look wrong."""
         return self.result.analysis.sample.notes
-
-    def curve(self, doses: ArrayLike | None = None) -> pd.DataFrame:
-        """The estimate at each dose, with its pointwise interval and simultaneous band.
-
-        Parameters
-        ----------
-        doses
-            By default, about 100 over the observed range. Outside that range every figure is NaN.
-
-        Examples
-        --------
-        >>> model.curve([1, 3])[["dose", "estimate", "supported"]].round()
-           dose  estimate  supported
-        0   1.0       2.0       True
-        1   3.0       6.0       True
-        """
-        return _answer(self.result.curve.curve, doses)
-
-    def contrast(
-        self,
-        dose: ArrayLike | None,
-        baseline: ArrayLike,
-        scale: Literal["difference", "ratio"] = "difference",
-    ) -> pd.DataFrame:
-        """E[Y(dose)] against E[Y(baseline)], with its interval.
-
-        Parameters
-        ----------
-        dose
-            One dose or several. None gives the whole curve against the baseline.
-        baseline
-            One dose, or one for each `dose`.
-        scale
-            A ratio is NaN where a mean is not above zero.
-
-        Examples
-        --------
-        >>> model.contrast(3, 1).estimate.round().item()
-        4.0
-        >>> model.contrast(3, 2, scale="ratio").estimate.round(1).item()
-        1.5
-        """
-        sizes = {self.result.curve.nodes.size if dose is None else np.size(dose), np.size(baseline)}
-        if baseline is None or len(sizes - {1}) > 1:
-            raise InputError("Give one baseline, or one for each dose.")
-        return _answer(partial(self.result.curve.contrast, scale=scale), dose, baseline)
-
-    def slope(
-        self,
-        doses: ArrayLike | None = None,
-        step: float | None = None,
-        scale: Literal["unit", "elasticity"] = "unit",
-    ) -> pd.DataFrame:
-        """The effect of one more unit of dose, measured over `step`, with its interval.
-
-        Parameters
-        ----------
-        doses
-            By default, about 100 over the observed range. Outside that range every figure is NaN.
-        step
-            The distance between the two doses compared, which is centred on each dose.
-        scale
-            An elasticity is the percent change in the mean outcome for one percent more dose.
-
-        Examples
-        --------
-        >>> model.slope([2]).estimate.round().item()
-        2.0
-        """
-        return _answer(partial(self.result.curve.slope, step=step, scale=scale), doses)
-
-    def average_slope(self) -> pd.DataFrame:
-        """The effect of one more unit of dose as one figure, with its interval.
-
-        It is the slope of the least-squares line through the curve, over the doses that the rows got.
-
-        Examples
-        --------
-        >>> model.average_slope().estimate.round().item()
-        2.0
-        """
-        return _answer(self.result.curve.average_slope)
-
-    def best_dose(self, value: float = 1, value_per_dose: float = 0, cost: float = 0) -> pd.DataFrame:
-        """The supported dose that maximises outcome × (value + value_per_dose × dose) − cost × dose.
-
-        `estimate` is that payoff for the average row, with an interval that allows for the dose's having been
-        chosen. The doses from `dose_lower` to `dose_upper` may be as good.
-
-        Parameters
-        ----------
-        value
-            That of a unit of outcome: −1 for a harm, or minus the unit cost when the dose is a price.
-        value_per_dose
-            What each unit of dose adds to that value: 1 when the dose is a price.
-        cost
-            That of a unit of dose.
-
-        Examples
-        --------
-        >>> model.best_dose(value=4, value_per_dose=-1).dose.round().item()
-        2.0
-        """
-        return pd.DataFrame(best_dose(self.result.curve, Payoff(value, value_per_dose, cost)))
-
-    def flat_p_value(self) -> float:
-        """The p-value of the test that the dose has no effect: no trend, hump or jump.
-
-        Examples
-        --------
-        >>> model.flat_p_value() < 0.001
-        True
-        """
-        return self.result.curve.flat_p_value()
-
-    def plot(
-        self,
-        axes: Any = None,
-        *,
-        baseline: float | None = None,
-        scale: Literal["difference", "ratio"] = "difference",
-    ) -> "Figure":
-        """The curve, its band and the dose distribution.
-
-        Parameters
-        ----------
-        axes
-            Matplotlib axes to draw in. By default, a new figure.
-        baseline, scale
-            With a reference dose, it draws each dose's `contrast` with that one.
-
-        Examples
-        --------
-        >>> model.plot().savefig("curve.png")
-        """
-        from doselab.pipelines.report.plots import plot_contrast, plot_curve
-
-        if baseline is None and scale == "difference":
-            return plot_curve(self.result.curve, axes)
-        if not isinstance(baseline, Real):
-            raise InputError(
-                f"A plot against a reference dose needs one number as its baseline, not {baseline!r}."
-            )
-        with _as_input_errors():
-            return plot_contrast(self.result.curve, float(baseline), scale, axes)
 
     def for_population(self, frame: pd.DataFrame) -> Self:
         """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own.
@@ -327,16 +180,53 @@ class DoseResponse:
         >>> model.for_population(frame.query("income > 0")).curve([2]).estimate.round().item()
         5.0
         """
-        analysis = self.result.analysis
-        if self.result.estimator.adjusts_by != "model":
-            raise InputError(f"{self.result.name!r} has no outcome model to carry to other rows. Use 'dr'.")
-        other = copy(self)
+        source, other = self._fit("Other populations"), copy(self)
         with show_progress():
             with stage("Checking the table"):
-                population = validate_population(frame, analysis.data)
-            [other._result] = analysis.for_population(population).fit()
-        other._transported = True
+                population = validate_population(frame, source.own.analysis.data)
+            other._source = replace(source, result=for_population(source.own, population))
         return other
+
+    def save(self, path: str | Path) -> None:
+        """Write the MLflow model that a run would log. It holds no pickle and none of the table's rows.
+
+        Parameters
+        ----------
+        path
+            A new or empty folder, or one that holds a saved model, which is replaced.
+
+        Examples
+        --------
+        >>> model.save("ads-model")
+        """
+        from doselab.pipelines.saving import save
+
+        if not isinstance(content := self._source, Stored):
+            source = self._fit("Models")
+            content = stored(source.own) if source.result is source.own else Stored(source.result.curve)
+        save(content, Path(path).expanduser())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """A saved or registered model, with its curve, `predict` and `recommend`. No stored code is run.
+
+        Parameters
+        ----------
+        path
+            A folder, or an MLflow URI such as "models:/ads@champion".
+
+        Examples
+        --------
+        >>> model.save("ads-model")
+        >>> DoseResponse.load("ads-model")
+        <DoseResponse loaded: 'sales' by 'ads'>
+        """
+        from doselab.pipelines.saving import load
+
+        content = load(str(path))
+        model = cls(level=content.curve.level)
+        model._source = content
+        return model
 
     def diagnostics(self) -> "Assessment":
         """Balance, overlap, calibration, out-of-fold scores, and the concerns that they raise.
@@ -349,7 +239,7 @@ class DoseResponse:
         from doselab.pipelines.report.concerns import assess
 
         with show_progress():
-            return assess(self._own_result("Diagnostics"))
+            return assess(self._own("Diagnostics").own)
 
     def sensitivity(self, dose: float, baseline: float) -> "Sensitivity":
         """How strong an unmeasured confounder would have to be to erase this contrast.
@@ -367,10 +257,16 @@ class DoseResponse:
         from doselab.pipelines.report.sensitivity import stated_sensitivity
 
         with show_progress():
-            return stated_sensitivity(self._own_result("Sensitivities"), dose, baseline)
+            return stated_sensitivity(self._own("Sensitivities").own, dose, baseline)
 
-    def report(self) -> str:
+    def report(self, **questions: Any) -> str:
         """The HTML of a report that stands alone.
+
+        Parameters
+        ----------
+        questions
+            What else it should answer, by a config's keys: `contrast=(10, 5)`, `scale="ratio"`, `by="sex"`,
+            `policy={"cap": 10}`, `payoff={"value": 3, "cost": 1}`.
 
         Examples
         --------
@@ -379,7 +275,14 @@ class DoseResponse:
         """
         from doselab.pipelines.report.fit import fit_report
 
-        return fit_report([self._own_result("Reports")], [self.diagnostics()])
+        result, asked = self._own("Reports").own, self._asked(questions)
+        return fit_report([result], [self.diagnostics()], answers={result.name: asked.answer(result)})
+
+    def _asked(self, keywords: Mapping[str, Any]) -> "Asked":
+        from doselab.pipelines.fit.answers import Asked
+
+        source = self._own("Reports")
+        return Asked.of(Questions(**keywords), source.own.analysis, source.frame)
 
     def _analysis(self, frame: pd.DataFrame, roles: Mapping[str, Any]) -> Analysis:
         with stage("Checking the table"):
@@ -389,30 +292,10 @@ class DoseResponse:
             logging.getLogger("doselab").warning("Note: %s", printable(note))
         return analysis
 
-    def _own_result(self, what: str) -> Result:
-        if self._transported:
-            raise InputError(f"{what} describe the sample's own curve. Use the model that fit returned.")
-        return self.result
 
-
-@contextmanager
-def _as_input_errors() -> Iterator[None]:
-    """A curve ships without doselab, so it cannot raise our errors."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise InputError(str(error)) from None
-
-
-def _answer(question: Callable[..., Columns], *doses: ArrayLike | None) -> pd.DataFrame:
-    """A row for each dose. It keeps the index of a Series, so that it lines up with the user's frame."""
-    with _as_input_errors():
-        table = pd.DataFrame(question(*doses))
-    indexes = [each.index for each in doses if isinstance(each, pd.Series) and len(each) == len(table)]
-    return table.set_axis(indexes[0]) if indexes else table
-
-
-def record(model: DoseResponse, *, experiment: str | None = None, data: str | None = None) -> str:
+def record(
+    model: DoseResponse, *, experiment: str | None = None, data: str | None = None, **questions: Any
+) -> str:
     """Save a fitted model as an MLflow run, the one that `doselab fit` would make, and return its id.
 
     Parameters
@@ -423,6 +306,8 @@ def record(model: DoseResponse, *, experiment: str | None = None, data: str | No
         The MLflow experiment, which is created if new.
     data
         The table's path, where it has one, so that the run's config.yaml can read it again.
+    questions
+        As for `DoseResponse.report`.
 
     Examples
     --------
@@ -430,7 +315,8 @@ def record(model: DoseResponse, *, experiment: str | None = None, data: str | No
     """
     from doselab.pipelines.fit.job import record_results
 
-    [run_id] = record_results([model._own_result("Runs")], experiment=experiment, data_name=data)
+    result, asked = model._own("Runs").own, model._asked(questions)
+    [run_id] = record_results([result], experiment=experiment, data_name=data, asked=asked)
     return run_id
 
 

@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,12 +23,15 @@ from doselab.models.estimators.problem import Problem
 from doselab.models.inference.bands import make_curve
 from doselab.models.inference.pooling import pooled, with_wild_rows
 from doselab.models.inference.resampling import resampled_covariances
-from doselab.models.inference.support import Support, measure_support
+from doselab.models.inference.support import Support, SupportMeter
 from doselab.models.missing.imputation import fill_population, impute
 from doselab.models.missing.observation import Observation
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings, Split
+
+if TYPE_CHECKING:
+    from doselab.models.estimators.dr.surface import InfluenceSurface
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,6 +44,14 @@ class Result:
     curve: Curve
     analysis: "Analysis"
     seconds: float  # with its intervals, and the imputations and the density that its siblings share
+
+    def surfaces(self, question: str) -> Sequence["InfluenceSurface"]:
+        """One for each imputation. `question` names what needs them, for the refusal."""
+        if not self.fit.surfaces:
+            raise InputError(
+                f"{question} need a model of each row's outcome, which {self.name!r} lacks. Use 'dr'."
+            )
+        return self.fit.surfaces
 
 
 class Analysis:
@@ -91,10 +103,14 @@ class Analysis:
         )
 
     @cached_property
-    def support(self) -> Support:
+    def support_meter(self) -> SupportMeter:
         problem = self.problem
         with stage("Measuring overlap"):
-            return measure_support(problem, self._overlap_density)
+            return SupportMeter(problem, self._overlap_density)
+
+    @cached_property
+    def support(self) -> Support:
+        return self.support_meter.own
 
     def for_population(self, population: Sample) -> "Analysis":
         """The same analysis for other covariate rows. The density is not fitted again."""
@@ -102,7 +118,7 @@ class Analysis:
         other._given_population = population
         other.population = other._parts(0)[-1]
         other.problem = replace(self.problem, population=other.population)
-        other.support = measure_support(other.problem, self._overlap_density)
+        other.support = self.support_meter.measure(self.sample, other.problem.averaged_rows)
         return other
 
     def fit(self, estimators: Sequence[str] | dict[str, Estimator] | None = None) -> list[Result]:

@@ -47,5 +47,15 @@ LEAST_FREEDOM = 4  # Satterthwaite's estimate is itself too noisy below this
 LARGEST_DEPARTURE = 0.25
 LEAST_STRATUM_SPREAD = 0.02  # of the dose's SD, so that the doubt rises smoothly beside a fixed dose
 
+# A group's own departure from the outcome model
+SPLIT_EVIDENCE = 25.0  # the χ² that a small tree needs for a split: beyond the luckiest of thousands
+GROUP_SHAPE_SD = 0.7  # its effect may well be half or double the fitted one
+GROUP_ROWS_A_COVARIATE, MOST_GROUP_COVARIATES = 30, 20
+
 # How the flat test divides its level among shapes. Most effects are trends, so the line has the most
 TEST_SHARES = SimpleNamespace(line=0.6, rank=0.15, hump=0.11, waves=0.04, steps=0.06, bumps=0.04, atoms=0.15)
+SAME_EFFECT_SHARES = (0.7, 0.2, 0.1)  # likewise between groups: a line, a bend, a cubic
+
+# The doses that a row plausibly gets
+RARE_TAIL, LEAST_TAIL_ROWS = 0.025, 3  # of the rows like it, so many must have got as extreme a dose
+NEAR_SDS = 0.25  # and some must have got a dose this near, in SDs of the dose

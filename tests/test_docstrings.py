@@ -26,8 +26,9 @@ def fitted():
 def test_examples_run_as_written(public, fitted, store):
     assert public.__doc__
     runner = doctest.DocTestRunner()
-    for test in doctest.DocTestFinder().find(public, extraglobs=fitted):
-        runner.run(test)
+    for owner in DoseResponse.__mro__[:-1] if public is DoseResponse else [public]:
+        for test in doctest.DocTestFinder().find(owner, extraglobs=fitted):
+            runner.run(test)
     assert runner.failures == 0
 
 

@@ -1,4 +1,4 @@
-"""Ratios, elasticities and the best dose against the truth: python -m benchmarks.decisions [SAMPLES]."""
+"""Elasticities and the best dose against the truth: python -m benchmarks.decisions.best_dose [SAMPLES]."""
 
 import sys
 from functools import partial

@@ -29,6 +29,9 @@ class Payoff:
     def per_outcome(self, doses: Floats) -> Floats:
         return self.value + self.value_per_dose * doses
 
+    def __call__(self, outcomes: Floats, doses: Floats) -> Floats:
+        return outcomes * self.per_outcome(doses) - self.cost * doses
+
 
 def best_dose(curve: Curve, payoff: Payoff) -> Columns:
     """The supported node with the highest payoff U.
@@ -40,7 +43,7 @@ def best_dose(curve: Curve, payoff: Payoff) -> Columns:
         raise InputError("No dose has enough data near it to be called the best.")
     doses = curve.nodes[nodes]
     worth = payoff.per_outcome(doses)
-    payoffs = worth * curve.estimates[nodes] - payoff.cost * doses
+    payoffs = payoff(curve.estimates[nodes], doses)
     covariance = curve.covariance[np.ix_(nodes, nodes)] * np.outer(worth, worth)
     variances, best = np.diag(covariance), [int(payoffs.argmax())]
     gap_errors = np.sqrt(np.maximum(variances + variances[:, None] - 2 * covariance, 0))
@@ -49,7 +52,7 @@ def best_dose(curve: Curve, payoff: Payoff) -> Columns:
         contenders = np.array([np.nan])
     error = np.sqrt(variances[best])
     at_best = curve.curve(doses[best])
-    ends = [worth[best] * at_best[end] - payoff.cost * doses[best] for end in ("band_lower", "band_upper")]
+    ends = [payoff(at_best[end], doses[best]) for end in ("band_lower", "band_upper")]
     return {
         "dose": doses[best],
         "dose_lower": contenders.min(keepdims=True),

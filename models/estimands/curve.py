@@ -1,6 +1,7 @@
 """A fitted dose-response curve. It needs NumPy alone, because a registered model ships this file."""
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
@@ -62,8 +63,8 @@ class Curve:
 
     def curve(self, doses: ArrayLike | None = None) -> Columns:
         """The estimate with its pointwise interval and simultaneous band; by default at every node."""
-        at = self._doses(doses)
-        nodes, weights = self._locate(at)
+        at = self.as_doses(doses)
+        nodes, weights = self.locate(at)
         estimate, error = self._combine(nodes, weights)
         low, high = self.limits
 
@@ -90,8 +91,8 @@ class Curve:
     ) -> Columns:
         """E[Y(dose)] − E[Y(baseline)], or their ratio, whose interval is symmetric in its logarithm."""
         _check_scale(scale, ("difference", "ratio"))
-        at, against = np.broadcast_arrays(self._doses(dose), self._doses(baseline))
-        doses, first, second = {"dose": at, "baseline": against}, self._locate(at), self._locate(against)
+        at, against = np.broadcast_arrays(self.as_doses(dose), self.as_doses(baseline))
+        doses, first, second = {"dose": at, "baseline": against}, self.locate(at), self.locate(against)
         if scale == "difference":
             return doses | self._difference(first, second, 1.0)
         above, below = (
@@ -116,7 +117,7 @@ class Curve:
         _check_scale(scale, ("unit", "elasticity"))
         if step is not None and not step > 0:
             raise ValueError(f"A slope's step must be positive, not {step!r}.")
-        at = self._doses(doses)
+        at = self.as_doses(doses)
         half = (step or self._local_step(at)) / 2
         undefined = np.isin(at, self.atoms) | ~self._is_observed(at)
         centre = np.where(undefined, np.nan, np.clip(at, self.grid[0], self.grid[-1]))
@@ -184,6 +185,25 @@ class Curve:
         values |= {name: np.array(value) for name, value in values.items() if isinstance(value, list)}
         return cls(**values)
 
+    def as_doses(self, doses: ArrayLike | None) -> Floats:
+        if doses is None:
+            return np.sort(self.nodes)
+        try:
+            at = np.asarray(doses, float).ravel()
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Doses must be numbers: {error}.") from None
+        if not np.isfinite(at).all():
+            raise ValueError(f"Doses must be finite numbers, but one is {at[~np.isfinite(at)][0]}.")
+        return at
+
+    def locate(self, doses: Floats) -> Place:
+        """The weights are NaN outside the observed doses."""
+        nodes, weights = self._on_grid(doses)
+        for node, atom in enumerate(self.atoms, start=len(self.grid)):
+            nodes[doses == atom], weights[doses == atom] = node, (1.0, 0.0)
+        weights[~self._is_observed(doses)] = np.nan
+        return nodes, weights
+
     def _local_step(self, doses: Floats) -> Floats:
         """A tenth of the 5th to 95th percentile range on the scale log |t − t₀| that makes it symmetric.
 
@@ -200,17 +220,6 @@ class Curve:
         left = bracket(self.grid, doses)[0]
         return np.asarray(np.maximum(self.step * factor, np.diff(self.grid)[left]))
 
-    def _doses(self, doses: ArrayLike | None) -> Floats:
-        if doses is None:
-            return np.sort(self.nodes)
-        try:
-            at = np.asarray(doses, float).ravel()
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"Doses must be numbers: {error}.") from None
-        if not np.isfinite(at).all():
-            raise ValueError(f"Doses must be finite numbers, but one is {at[~np.isfinite(at)][0]}.")
-        return at
-
     def _is_observed(self, doses: Floats) -> NDArray[np.bool_]:
         nodes = self.nodes
         slack = 1e-9 * np.ptp(nodes)
@@ -220,13 +229,6 @@ class Curve:
         """The two grid nodes around each dose, and their weights."""
         left, share = bracket(self.grid, doses)
         return np.column_stack([left, left + 1]), np.column_stack([1 - share, share])
-
-    def _locate(self, doses: Floats) -> Place:
-        nodes, weights = self._on_grid(doses)
-        for node, atom in enumerate(self.atoms, start=len(self.grid)):
-            nodes[doses == atom], weights[doses == atom] = node, (1.0, 0.0)
-        weights[~self._is_observed(doses)] = np.nan
-        return nodes, weights
 
     def _combine(self, nodes: NDArray[np.intp], weights: Floats) -> tuple[Floats, Floats]:
         """aᵀθ and √(aᵀΣa), where a is `weights` at `nodes`, both of shape (doses, terms)."""
@@ -300,4 +302,9 @@ def correlated_normals(covariance: Floats) -> Floats:
     values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
     # The symmetric root does not depend on the signs that LAPACK gives the eigenvectors.
     root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-    return np.asarray(np.random.default_rng(0).standard_normal((DRAWS, len(root))) @ root)
+    return np.asarray(_normals(len(root)) @ root)
+
+
+@lru_cache(2)
+def _normals(entries: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((DRAWS, entries))

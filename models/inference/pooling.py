@@ -47,7 +47,7 @@ def _pooled_scores(scores: Sequence[Scores]) -> Scores:
 
 def _total(estimates: Floats, covariances: Sequence[Floats]) -> tuple[Floats, Floats]:
     """The total covariance, and the share of each variance that imputation adds."""
-    between = (1 + 1 / len(estimates)) * np.cov(estimates, rowvar=False)
+    between = (1 + 1 / len(estimates)) * np.atleast_2d(np.cov(estimates, rowvar=False))
     total = np.mean(covariances, axis=0) + between
     return total, np.diag(between) / np.maximum(np.diag(total), np.finfo(float).tiny)
 

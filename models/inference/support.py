@@ -29,13 +29,49 @@ class Support:
     shares: Floats
 
 
-def measure_support(problem: Problem, density: FittedDensity) -> Support:
-    """overlap(t) = P(r(t, X) > max(ratio · f(t), floor)), where f(t) is the mean of r(t, X)."""
-    sample = problem.sample
-    grid = problem.nodes[: len(problem.nodes) - len(sample.atoms)]
+class SupportMeter:
+    """overlap(t) = P(r(t, X) > max(ratio · f(t), floor)), where f(t) is the mean of r(t, X) in the sample."""
+
+    def __init__(self, problem: Problem, density: FittedDensity) -> None:
+        self._problem, self._density, sample = problem, density, problem.sample
+        self.reach = WINDOW_SDS * _spread(sample)
+        rows = problem.averaged_rows
+        if problem.population is not None:
+            rows = sample.at_most(len(rows), problem.seed)
+        gps = self._gps(rows)
+        average = rows.weights @ gps / rows.weights.sum()
+        widths = np.where(np.isin(problem.nodes, sample.atoms), 1.0, 2 * self.reach)
+        floor = min(PLAUSIBLE_CHANCE, MIN_ROWS / len(sample)) / widths
+        reached = _least_gps_reached(rows, gps, problem.nodes, self.reach / 2)
+        self._least_gps = np.maximum(np.clip(reached, PLAUSIBLE_RATIO * average, SURE_RATIO * average), floor)
+        self.own = self.measure(sample, problem.averaged_rows, gps if problem.population is None else None)
+
+    def measure(self, sample: Sample, averaged: Sample, gps: Floats | None = None) -> Support:
+        """The doses that the rows of `sample` got, and the overlap of the rows `averaged`."""
+        nodes, weights = self._problem.nodes, averaged.weights
+        supported, shares = _count(sample, nodes, self.reach)
+        # Rows of a kind that is hardly ever observed show nothing at any dose.
+        chances = self._problem.observation.chances(averaged)
+        seen = chances > PLAUSIBLE_RATIO * np.average(chances, weights=weights)
+        plausible = (self._gps(averaged) if gps is None else gps) > self._least_gps
+        overlap = (weights * seen) @ plausible / weights.sum()
+        if sample.has_few_doses:  # nobody gets the doses in between, and that is no lack of overlap
+            given = np.flatnonzero(shares)[np.argsort(nodes[shares > 0])]
+            overlap = np.interp(nodes, nodes[given], overlap[given])
+        return Support(supported, np.minimum(overlap, 1), shares)
+
+    def _gps(self, rows: Sample) -> Floats:
+        problem = self._problem
+        is_known = self._density is problem.density and rows is problem.averaged_rows
+        return problem.gps_matrix if is_known else self._density.matrix(problem.nodes, rows)
+
+
+def _count(sample: Sample, nodes: Floats, reach: float) -> tuple[Mask, Floats]:
+    """Whether enough rows lie near each node, and the share of the rows that lie nearest to it."""
+    grid = nodes[: len(nodes) - len(sample.atoms)]
     order = np.flatnonzero(~sample.on_atom)
     order = order[np.argsort(sample.dose[order])]
-    doses, reach = sample.dose[order], WINDOW_SDS * _spread(sample)
+    doses = sample.dose[order]
     windows = zip(
         np.searchsorted(doses, grid - reach), np.searchsorted(doses, grid + reach, "right"), strict=True
     )
@@ -49,33 +85,12 @@ def measure_support(problem: Problem, density: FittedDensity) -> Support:
         )
         for rows in near
     ]
-
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, doses)
     mass = [
         *np.bincount(nearest, sample.weights[order], len(grid)),
         *(sample.weights[rows].sum() for rows in on_atoms),
     ]
-
-    averaged, weights = problem.averaged_rows, problem.averaged_rows.weights
-    gps = problem.gps_matrix if density is problem.density else density.matrix(problem.nodes, averaged)
-    rows, rows_gps = averaged, gps
-    if problem.population is not None:
-        rows = sample.at_most(len(gps), problem.seed)
-        rows_gps = density.matrix(problem.nodes, rows)
-    average = rows.weights @ rows_gps / rows.weights.sum()
-    widths = np.where(np.isin(problem.nodes, sample.atoms), 1.0, 2 * reach)
-    floor = min(PLAUSIBLE_CHANCE, MIN_ROWS / len(sample)) / widths
-    # Rows of a kind that is hardly ever observed show nothing at any dose.
-    chances = problem.observation.chances(averaged)
-    seen = chances > PLAUSIBLE_RATIO * np.average(chances, weights=weights)
-    reached = _least_gps_reached(rows, rows_gps, problem.nodes, reach / 2)
-    plausible = gps > np.maximum(np.clip(reached, PLAUSIBLE_RATIO * average, SURE_RATIO * average), floor)
-    overlap = (weights * seen) @ plausible / weights.sum()
-    shares = np.array(mass) / len(sample)
-    if sample.has_few_doses:  # nobody gets the doses in between, and that is no lack of overlap
-        given = np.flatnonzero(shares)[np.argsort(problem.nodes[shares > 0])]
-        overlap = np.interp(problem.nodes, problem.nodes[given], overlap[given])
-    return Support(np.array(supported), np.minimum(overlap, 1), shares)
+    return np.array(supported), np.array(mass) / len(sample)
 
 
 def _least_gps_reached(rows: Sample, gps: Floats, nodes: Floats, reach: float) -> Floats:

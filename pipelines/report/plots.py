@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import AutoLocator, LogLocator
 from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
 
@@ -22,9 +22,10 @@ COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#5
 GREY, AMBER = "#8a929c", "#f0b429"
 HISTOGRAM_BARS = 30
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+Place = Axes | SubFigure | None
 
 
-def plot_curve(curve: Curve, axes: Axes | None = None) -> Figure:
+def plot_curve(curve: Curve, axes: Place = None) -> Figure:
     """The curve with its interval and band, and the dose distribution beneath."""
     main, strip = _panels(axes)
     table = curve.curve(curve.grid)
@@ -43,7 +44,7 @@ def plot_curve(curve: Curve, axes: Axes | None = None) -> Figure:
     return _with_legend(main, *main.get_legend_handles_labels())
 
 
-def plot_curves(curves: Mapping[str, Curve], axes: Axes | None = None) -> Figure:
+def plot_curves(curves: Mapping[str, Curve], axes: Place = None) -> Figure:
     """Several curves of one outcome. The interval, the marks and the doses beneath are the first one's."""
     main, strip = _panels(axes)
     first = next(iter(curves.values()))
@@ -60,7 +61,7 @@ def plot_curves(curves: Mapping[str, Curve], axes: Axes | None = None) -> Figure
 
 
 def plot_contrast(
-    curve: Curve, baseline: float, scale: Literal["difference", "ratio"], axes: Axes | None = None
+    curve: Curve, baseline: float, scale: Literal["difference", "ratio"], axes: Place = None
 ) -> Figure:
     """Each dose against a reference dose, with its interval. Ratios get a logarithmic axis."""
     table, size, is_ratio = curve.contrast(curve.nodes, baseline, scale), len(curve.grid), scale == "ratio"
@@ -103,7 +104,7 @@ def _saved(figure: Figure, **options: Any) -> bytes:
         return buffer.getvalue()
 
 
-def _label(text: str, width: int) -> str:
+def wrapped(text: str, width: int) -> str:
     """Wrapped, and without the control characters that an SVG cannot hold."""
     return fill("".join(c if c.isprintable() else " " for c in text), width, max_lines=3, placeholder="…")
 
@@ -112,9 +113,11 @@ def _cell_edges(grid: Floats) -> Floats:
     return np.concatenate([grid[:1], (grid[1:] + grid[:-1]) / 2, grid[-1:]])
 
 
-def _panels(axes: Axes | None) -> tuple[Axes, Axes]:
-    if axes is None:
-        main, strip = Figure((8, 5), layout="constrained").subplots(2, sharex=True, height_ratios=(5.5, 1))
+def _panels(axes: Place) -> tuple[Axes, Axes]:
+    if not isinstance(axes, Axes):
+        main, strip = (axes or Figure((8, 5), layout="constrained")).subplots(
+            2, sharex=True, height_ratios=(5.5, 1)
+        )
         return main, strip
     # The strip takes its room from the axes, so the user's own layout stays as it is.
     return axes, make_axes_locatable(axes).append_axes("bottom", "18%", pad=0.12, sharex=axes)
@@ -146,7 +149,7 @@ def _finish(main: Axes, strip: Axes, first: Curve, label: str) -> None:
             main.axvspan(
                 low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else meaning
             )
-    main.set_ylabel(_label(label, 45), **LITERAL)
+    main.set_ylabel(wrapped(label, 45), **LITERAL)
     main.tick_params(axis="x", labelbottom=False, length=0)
     main.ticklabel_format(useOffset=False, scilimits=(-5, 7))
     main.spines[["top", "right"]].set_visible(False)
@@ -199,7 +202,7 @@ def _draw_doses(strip: Axes, curve: Curve) -> None:
             f"{share:.0%} at exactly {atom:g}", (atom, 0.8 * top), (5 * side, 0), fontsize=8, **place
         )
     strip.set_ylim(0, top)
-    strip.set_xlabel(_label(curve.dose_name, 90), **LITERAL)
+    strip.set_xlabel(wrapped(curve.dose_name, 90), **LITERAL)
     strip.set_ylabel("% of rows", fontsize=8)
     strip.tick_params(axis="y", labelsize=8)
     strip.spines[["top", "right"]].set_visible(False)
@@ -210,7 +213,7 @@ def _with_legend(axes: Axes, handles: list[Any], labels: list[str]) -> Figure:
     # The text goes in afterwards, because a legend hides labels that begin with an underscore.
     legend = axes.legend(handles, ["label"] * len(handles), frameon=False, fontsize=8.5, **place)
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=_label(label, 36), **LITERAL)
+        text.set(text=wrapped(label, 36), **LITERAL)
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure

@@ -1,14 +1,12 @@
 """What runs inside a served model.
 
-A logged model holds this file as the `__init__.py` of a small package, next to a copy of `curve.py`.
-It may therefore import nothing from doselab.
+A logged model holds this file as the `__init__.py` of a package, beside copies of the modules that it
+imports. Those may need no more than MLflow's own libraries.
 """
 
-from __future__ import annotations
-
 import json
+from collections.abc import Mapping
 from decimal import Decimal
-from importlib import import_module
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,33 +15,96 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
+from doselab.models.estimands.curve import Columns, Curve, Floats
+
 if TYPE_CHECKING:
-    from doselab.models.estimands.curve import Columns, Curve, Floats
+    from doselab.tracking.registry.served_rows import ServedRows
 
 
-class ServedCurve:
-    """Answers each row's `dose` with the curve and its slope, and its `baseline` with the contrast."""
+class ServedModel:
+    """Answers each row's `dose` with the curve and its slope, and its `baseline` with the contrast.
 
-    def __init__(self, curve: Curve) -> None:
-        self.curve = curve
+    Sent the covariates too, it answers for those rows. Any other column comes back as it was sent.
+    """
 
-    def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        doses = _numbers(model_input["dose"])
-        _refuse(model_input["dose"], np.isnan(doses), "is missing")
-        columns = self.curve.curve(doses) | _named("slope", self.curve.slope(doses))
-        if "baseline" in model_input:
-            columns |= self._contrasts(doses, _numbers(model_input["baseline"]))
-        answers = {name: _nullable(values) for name, values in columns.items()}
-        return pd.DataFrame(answers, index=model_input.index, copy=False)
+    def __init__(self, curve: Curve, rows: "ServedRows | None" = None) -> None:
+        self.curve, self.rows = curve, rows
 
-    def _contrasts(self, doses: Floats, baselines: Floats) -> Columns:
-        """A row may leave its baseline out, and then has no contrast."""
-        given = ~np.isnan(baselines)
-        contrasts = _named("contrast", self.curve.contrast(doses, np.where(given, baselines, doses)))
-        return {"baseline": baselines} | {
-            name: values & given if values.dtype == bool else np.where(given, values, np.nan)
-            for name, values in contrasts.items()
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        try:
+            return self._answer(_as_frame(model_input), params or {})
+        except ValueError as error:  # MLflow's server passes on the message of its own exception alone
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+    def _answer(self, frame: pd.DataFrame, params: dict[str, Any]) -> pd.DataFrame:
+        recommends = bool(params.get("recommend"))
+        if recommends and not self.rows:
+            raise ValueError("This model holds a curve alone. To recommend, fit 'dr' with no learner.")
+        covariates = self.rows.covariates_in(frame, recommends) if self.rows else []
+        others = [name for name in frame.columns if name not in covariates]
+        if self.rows and recommends:
+            return _with_others(self.rows.recommend(frame, params), frame, others)
+        dose = next((name for name in ("dose", self.curve.dose_name) if name in others), None)
+        if dose is None:
+            advice = ', or ask for one with the params {"recommend": true}' * bool(self.rows)
+            raise ValueError(
+                f"The request has no dose. Send it as 'dose' or {self.curve.dose_name!r}{advice}."
+            )
+        others.remove(dose)
+        doses, baselines = _numbers(frame[dose]), None
+        _refuse(frame[dose], np.isnan(doses), "is missing")
+        if "baseline" in others:
+            others.remove("baseline")
+            baselines = _numbers(frame["baseline"])
+        # A row may leave its baseline out, and then has no contrast.
+        against = None if baselines is None else np.where(np.isnan(baselines), doses, baselines)
+        if self.rows and covariates:
+            columns = self.rows.predict(frame, doses, against)
+        else:
+            columns = self.curve.curve(doses) | _named("slope", self.curve.slope(doses))
+            columns |= {} if against is None else _named("contrast", self.curve.contrast(doses, against))
+        return _with_others(
+            columns if baselines is None else _with_baselines(columns, baselines), frame, others
+        )
+
+
+def _as_frame(sent: Any) -> pd.DataFrame:
+    """MLflow hands over a frame, a list of records, or a mapping of columns or of one row's values."""
+    if isinstance(sent, pd.DataFrame):
+        return sent
+    if isinstance(sent, Mapping):
+        columns = {
+            name: values.tolist() if hasattr(values, "tolist") else values for name, values in sent.items()
         }
+        return pd.DataFrame(
+            columns if any(isinstance(each, list | tuple) for each in columns.values()) else [columns]
+        )
+    if isinstance(sent, pd.Series):
+        return sent.to_frame()
+    return pd.DataFrame(np.atleast_1d(sent).tolist())
+
+
+def _with_baselines(columns: Columns, baselines: Floats) -> Columns:
+    given, contrasts = ~np.isnan(baselines), [name for name in columns if name.startswith("contrast")]
+    answers = {name: values for name, values in columns.items() if name not in contrasts} | {
+        "baseline": baselines
+    }
+    for name in contrasts:
+        answers[name] = (
+            columns[name] & given if columns[name].dtype == bool else np.where(given, columns[name], np.nan)
+        )
+    return answers
+
+
+def _with_others(columns: Columns, frame: pd.DataFrame, others: list[Any]) -> pd.DataFrame:
+    """The sent columns come first. One that has an answer's name gets the prefix `sent_`."""
+    sent = {f"sent_{name}" if name in columns else name: frame[name] for name in others}
+    echoed = {
+        name: each.astype(object).where(each.notna(), None) if each.hasnans else each
+        for name, each in sent.items()
+    }
+    answers = {name: _nullable(values) for name, values in columns.items()}
+    return pd.DataFrame(echoed | answers, index=frame.index, copy=False)
 
 
 def _named(prefix: str, columns: Columns) -> Columns:
@@ -55,7 +116,7 @@ def _named(prefix: str, columns: Columns) -> Columns:
 
 
 def _numbers(column: pd.Series) -> Floats:
-    """The column as floats, NaN where it is empty. The signature lets any type in, so that integers pass."""
+    """The column as floats, NaN where it is empty."""
     if column.dtype.kind not in "iuf":
         wrong = column.notna().to_numpy() & np.array([not _is_number(value) for value in column], bool)
         _refuse(column, wrong, "is not a number")
@@ -69,10 +130,9 @@ def _is_number(value: object) -> bool:
 
 
 def _refuse(column: pd.Series, wrong: Any, fault: str) -> None:
-    # MLflow's server passes on the message of its own exception alone.
     if wrong.any():
         row = int(wrong.argmax())
-        raise MlflowException.invalid_parameter_value(
+        raise ValueError(
             f"The {column.name} in row {row + 1} {fault}: got {column.tolist()[row]!r:.80}. "
             f"Send each {column.name} as a finite number."
         )
@@ -84,7 +144,11 @@ def _nullable(values: Any) -> Any:
     return pd.arrays.FloatingArray(values, missing) if missing.any() else values
 
 
-def _load_pyfunc(path: str) -> ServedCurve:
-    """MLflow's entry point."""
-    state = json.loads(Path(path).read_text(encoding="utf-8"))
-    return ServedCurve(import_module(f"{__name__}.curve").Curve.from_state(state))
+def _load_pyfunc(path: str) -> ServedModel:
+    """MLflow's entry point. `path` is that of curve.json."""
+    if not Path(path).with_name("rows.json").exists():
+        return ServedModel(Curve.from_state(json.loads(Path(path).read_bytes())))
+    from doselab.tracking.registry.served_rows import ServedRows
+
+    rows = ServedRows(Path(path).parent)
+    return ServedModel(rows.model.curve, rows)

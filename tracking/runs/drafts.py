@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from json import dumps, loads
+from json import dumps
 from math import isfinite
 from pathlib import Path
 from time import time
@@ -38,7 +38,7 @@ class Draft:
     metrics: dict[str, float] = field(default_factory=dict)
     series: dict[str, list[float]] = field(default_factory=dict)  # metrics with a value per step
     dataset: dict[str, str] | None = None
-    has_model: bool = False  # made from the curve.json among its files
+    has_model: bool = False  # made from the stored fit among its files
 
     def log(
         self,
@@ -88,10 +88,10 @@ class Draft:
             connect().log_inputs(self.id, [dataset])
 
     def _send_model(self, files: Path) -> None:
-        from doselab.models.estimands.curve import Curve
+        from doselab.models.rows.storage import Stored
         from doselab.tracking.registry.served_model import log_model
 
-        log_model(connect(), self.id, Curve.from_state(loads((files / "curve.json").read_bytes())))
+        log_model(connect(), self.id, Stored.read(files))
 
 
 def status_and_cause(error: BaseException) -> tuple[str, str]:

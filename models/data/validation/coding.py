@@ -41,7 +41,7 @@ class Coding:
         cells = cells.without(self.codes)
         if self.levels is None:
             return reader.read(cells)
-        codes, levels = encode(cells)
+        codes, levels = encode(cells, self._places)
         gap = self._places.get(MISSING_LEVEL, np.nan)
         places = self._places | {MISSING_LEVEL: gap}
         known = np.array([places.get(level, gap if unseen_as_gaps else -1) for level in levels], float)

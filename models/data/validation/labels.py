@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Container
 
 import numpy as np
 import pandas as pd
@@ -31,8 +32,8 @@ def _number_in(label: str) -> float:
     )
 
 
-def encode(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
-    """Each row's position in the sorted levels. Missing cells make the last level."""
+def encode(cells: Cells, known: Container[str] = ()) -> tuple[Ints, tuple[str, ...]]:
+    """Each row's position in the sorted levels. Missing cells make the last level, unless `known`."""
     try:
         codes, distinct = pd.factorize(cells.column, use_na_sentinel=False)
     except (TypeError, NotImplementedError):
@@ -42,7 +43,10 @@ def encode(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
     absent = np.zeros(len(distinct), bool)
     absent[codes] = cells.missing if among_numbers else cells.column.isna()
     labels = [
-        MISSING_LEVEL if gone else label_of(value) for value, gone in zip(distinct, absent, strict=True)
+        MISSING_LEVEL
+        if gone and not (isinstance(value, str) and label_of(value) in known)
+        else label_of(value)
+        for value, gone in zip(distinct, absent, strict=True)
     ]
     levels = sorted(set(labels), key=lambda label: (label == MISSING_LEVEL, _number_in(label), label))
     places = {level: place for place, level in enumerate(levels)}

@@ -7,12 +7,11 @@ from pydantic import model_validator
 
 from doselab.models.arrays import Floats, child_seed
 from doselab.models.data.folds import splits
-from doselab.models.data.sample import Sample
 from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator, Fit
-from doselab.models.estimators.dr.blind_spots import extrapolation_covariance, interpolation_variance
+from doselab.models.estimators.dr.blind_spots import blind_covariance
 from doselab.models.estimators.dr.scores import alternatives, unshrunk
-from doselab.models.estimators.dr.surface import InfluenceSurface, Quantities
+from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.estimators.problem import Problem
 from doselab.models.inference.scores import Scores
 from doselab.models.learners.outcome import OutcomeModel, fit_outcome
@@ -38,9 +37,11 @@ class DoublyRobust(Estimator):
         return self
 
     def fit(self, problem: Problem) -> Fit:
-        surface = InfluenceSurface(self._outcome_model(problem), _cross_fitted_weights(problem))
-        fit = read_curve(surface, problem.target)
-        surface.posterior.design.forget()
+        surface = InfluenceSurface(
+            self._outcome_model(problem), _cross_fitted_weights(problem), problem.target
+        )
+        fit = read_curve(surface)
+        surface.forget()
         return fit
 
     def _outcome_model(self, problem: Problem) -> OutcomeModel:
@@ -52,17 +53,20 @@ class DoublyRobust(Estimator):
         return fit_learner(make_learner(self.learner), sample, problem.folds(), seed, problem.nodes)
 
 
-def read_curve(fit: InfluenceSurface, population: Sample | None) -> Fit:
+def read_curve(fit: InfluenceSurface) -> Fit:
     """The surface's average at each node, its average slope and its scores, in the outcome's units."""
-    average, link, scale = fit.average(population), fit.surface.link, fit.surface.scale
+    average, link, scale = fit.curve, fit.surface.link, fit.surface.scale
     shapes, shares = alternatives(scale)
-    scores, size = unshrunk(fit, average, shapes), len(scale.nodes)
-    of_nodes = np.vstack([np.eye(size), scores.of_nodes])
-    covariance, freedom = fit.uncertainty(
-        Quantities(average, of_nodes, np.pad(scores.of_score, ((size, 0), (0, 0))))
+    (by_nodes, by_score), size = unshrunk(fit, shapes), len(scale.nodes)
+    scores, of_nodes = (
+        by_nodes @ average.values + by_score @ fit.residuals.score,
+        np.vstack([np.eye(size), by_nodes]),
+    )
+    [(covariance, freedom)] = fit.uncertainties(
+        [fit.of_curve(of_nodes, np.pad(by_score, ((size, 0), (0, 0))))]
     )
     # The blind spots bear on the curve and its slope. The test's null, no effect, has none.
-    blind = extrapolation_covariance(fit, average) + np.diag(interpolation_variance(average.values, scale))
+    blind = blind_covariance(fit, average)
     covariance[: size + 1, : size + 1] += of_nodes[: size + 1] @ blind @ of_nodes[: size + 1].T
     covariance *= link.unit**2
     correction = link.unit * np.diag(average.gradient) * fit.correction.bias
@@ -71,7 +75,7 @@ def read_curve(fit: InfluenceSurface, population: Sample | None) -> Fit:
         predict=fit.surface.predict,
         covariance=covariance[:size, :size],
         degrees_of_freedom=1 / float(scale.shares @ (1 / freedom[:size])),
-        scores=Scores(link.unit * fit.estimate(scores), covariance[size:, size:], freedom[size:], shares),
+        scores=Scores(link.unit * scores, covariance[size:, size:], freedom[size:], shares),
         surfaces=[fit],
         balancing_weights=fit.balancing,
         tuned={

@@ -1,25 +1,35 @@
 """Two errors that no residual shows: at doses that a row never gets, and between two nodes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints
 from doselab.models.constants import LARGEST_DEPARTURE, LEAST_STRATUM_SPREAD
 from doselab.models.estimators.dr.surface import Average, InfluenceSurface
-from doselab.models.learners.outcome import OutcomeModel
 from doselab.models.learners.outcome.dose_scale import DoseScale
-from doselab.models.learners.outcome.features import FeatureTable
+from doselab.models.learners.outcome.strata import Strata
+from doselab.models.runtime.caching import weak_cache
 
 
-def extrapolation_covariance(fit: InfluenceSurface, average: Average) -> Floats:
-    """Of the curve, from the rows whose stratum got no dose so low, and those that got none so high.
+class Departures(NamedTuple):
+    """How far the rows of each stratum may depart from the model, at doses that none of them got."""
 
-    The effect differs between rows by h at the doses that they got, about one SD from their usual dose. So a
-    row that lies d such SDs beyond its stratum's doses may depart from the model by h d, up to a share of
-    √(σ² + h²). The rows on one side depart together, so the error grows with their share of the population.
+    strata: Strata
+    of_rows: Ints  # the stratum of each of the fit's rows
+    sizes: Floats  # (2, strata, nodes): below the stratum's doses, and above them
+
+
+@weak_cache
+def departures(fit: InfluenceSurface) -> Departures:
+    """The effect differs between rows by h at the doses that they got, about one SD from their usual dose.
+
+    So a row that lies d such SDs beyond its stratum's doses may depart by h d, up to a share of √(σ² + h²).
     """
     model, nodes = fit.posterior.model, fit.surface.scale.nodes
     sample = model.table.sample
-    own, others = _strata(model, average.table)
+    strata = Strata.of(model.table, model.expected_dose, model.one_dose, model.dose_draws)
+    own = strata(model.table)
     order = np.argsort(own, kind="stable")
     doses = np.split(sample.dose[order], np.flatnonzero(np.diff(own[order])) + 1)
     low, high, spread = np.array([(each.min(), each.max(), each.std()) for each in doses]).T[:, :, None]
@@ -29,28 +39,16 @@ def extrapolation_covariance(fit: InfluenceSurface, average: Average) -> Floats:
     noise = np.average(fit.residuals.plain**2, weights=sample.weights)
     # An interaction of one standard error would go unseen.
     interaction = _interaction_variance(fit) + noise / sample.cluster_count
-    departures = np.minimum(
-        np.sqrt(interaction) * distances, LARGEST_DEPARTURE * np.sqrt(noise + interaction)
-    )
-    errors = np.bincount(others, average.table.sample.weights, len(doses)) @ departures / len(others)
-    return np.asarray(errors.T @ errors)
+    sizes = np.minimum(np.sqrt(interaction) * distances, LARGEST_DEPARTURE * np.sqrt(noise + interaction))
+    return Departures(strata, own, sizes)
 
 
-def _strata(model: OutcomeModel, population: FeatureTable) -> tuple[Ints, Ints]:
-    """For the fit's rows and the population's: √n / 2 strata of the expected dose, for n independent doses.
-
-    Rows that always get one dose have a stratum to themselves.
-    """
-
-    def keys(table: FeatureTable) -> Floats:
-        expected = table.matrix(model.expected_dose).sum(axis=0)
-        return np.where((table.matrix(model.one_dose) > 0).any(axis=0), np.inf, expected)
-
-    own = keys(model.table)
-    ordered = np.sort(own[np.isfinite(own)])
-    parts = np.array_split(ordered, max(round(model.dose_draws**0.5 / 2), 1))
-    starts = np.unique([*(part[0] for part in parts if len(part)), *own[np.isinf(own)][:1]])[1:]
-    return np.searchsorted(starts, own, "right"), np.searchsorted(starts, keys(population), "right")
+def blind_covariance(fit: InfluenceSurface, average: Average) -> Floats:
+    """Of a curve. The rows on one side of a dose depart together, so the error grows with their share."""
+    strata, _, sizes = departures(fit)
+    weights = average.table.sample.weights
+    errors = np.bincount(strata(average.table), weights, len(strata)) @ sizes / len(weights)
+    return np.asarray(errors.T @ errors + np.diag(interpolation_variance(average.values, fit.surface.scale)))
 
 
 def _interaction_variance(fit: InfluenceSurface) -> float:

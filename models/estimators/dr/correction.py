@@ -43,7 +43,7 @@ class Correction:
 
     def __init__(self, posterior: Posterior, residuals: Residuals, balancing: Floats) -> None:
         sample, scale = posterior.sample, posterior.design.scale
-        basis = _bias_basis(scale, sample.cluster_count)
+        basis = bias_basis(scale, sample.cluster_count)
         shapes, level = (
             (scale.hats(sample.dose) @ basis).T,
             sample.weights / (sample.weights @ posterior.slopes),
@@ -58,14 +58,15 @@ class Correction:
         mean_residual = level @ residuals.plain
         held_out = (residuals.plain - mean_residual * posterior.slopes) / (1 - residuals.leverages)
         variance = self._variance(posterior, residuals)
-        spread = weighted_sd(posterior.response, sample.weights) / np.average(
+        self.spread = weighted_sd(posterior.response, sample.weights) / np.average(
             posterior.slopes, weights=sample.weights
         )
-        mean, within, between = _average_sizes(weighted @ held_out, variance, response, spread)
+        mean, within, between = _average_sizes(weighted @ held_out, variance, response, self.spread)
         gain = within @ response.T @ np.linalg.pinv(variance, rtol=1e-9, hermitian=True)
         self.bias = basis @ mean
         self.shift = mean_residual + self.bias
         self.gain = np.column_stack([np.ones(len(basis)), basis @ gain])
+        self.covariance = basis @ (within + between) @ basis.T
         # What the weights cannot rule out: the posterior's covariance, less the noise passed on.
         self.bias_covariance = basis @ (within - gain @ variance @ gain.T + between) @ basis.T
 
@@ -86,7 +87,7 @@ class Correction:
         return variance
 
 
-def _bias_basis(scale: DoseScale, clusters: int) -> Floats:
+def bias_basis(scale: DoseScale, clusters: int) -> Floats:
     """A level, a line, 1.5 n^⅕ waves and a jump at each atom, each scaled by its prior."""
     count = min(round(1.5 * clusters**0.2), len(scale.grid) - 1, clusters // 5)
     waves = scale.waves(count) / np.arange(1, count + 1) ** 1.5

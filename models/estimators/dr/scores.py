@@ -5,7 +5,7 @@ import numpy as np
 from doselab.models.arrays import Floats
 from doselab.models.constants import TEST_SHARES
 from doselab.models.estimands.curve import line_weights
-from doselab.models.estimators.dr.surface import Average, InfluenceSurface, Quantities
+from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.learners.outcome.dose_scale import DoseScale
 
 
@@ -28,8 +28,10 @@ def alternatives(scale: DoseScale) -> tuple[Floats, Floats]:
     return shapes[varies], shares[varies] / shares[varies].sum()
 
 
-def unshrunk(fit: InfluenceSurface, average: Average, shapes: Floats) -> Quantities:
+def unshrunk(fit: InfluenceSurface, shapes: Floats) -> tuple[Floats, Floats]:
     """The least-squares slope of the curve on the dose, then the coefficient of each shape ψ by itself.
+
+    Each is L θ + D u, for the curve θ and the score u that the fit has left. It returns L and D.
 
     With the effect's precision P, and ψ made P-orthogonal to a constant, ψᵀP θ̂ / ψᵀPψ is that coefficient in
     the shrunken curve. One Newton step along ψ, by ψᵀu / ψᵀPψ, gives back what the priors took.
@@ -41,5 +43,5 @@ def unshrunk(fit: InfluenceSurface, average: Average, shapes: Floats) -> Quantit
     information = np.maximum(np.einsum("ij,ij->i", shapes @ precision, shapes), 1e-30)[:, None]
     of_nodes = shapes @ precision / information
     of_nodes[0] = line_weights(scale.nodes, scale.shares)
-    per_effect = (of_nodes * shapes) @ np.diag(average.gradient)  # the link's slope
-    return Quantities(average, of_nodes, per_effect[:, None] * posterior.effect_score(shapes / information))
+    per_effect = (of_nodes * shapes) @ np.diag(fit.curve.gradient)  # the link's slope
+    return of_nodes, per_effect[:, None] * posterior.effect_score(shapes / information)

@@ -1,16 +1,18 @@
 """The one fit behind every answer: a corrected surface, and each row's influence on what is read from it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from doselab.models.arrays import Floats
-from doselab.models.constants import LEAST_FREEDOM
 from doselab.models.data.sample import Sample
 from doselab.models.estimators.dr.correction import Correction, Residuals
 from doselab.models.estimators.dr.posterior import Posterior
+from doselab.models.estimators.dr.sandwich import Sandwich
 from doselab.models.learners.outcome import OutcomeModel
 from doselab.models.learners.outcome.design import Batch, batches
 from doselab.models.learners.outcome.features import FeatureTable
@@ -25,12 +27,14 @@ class Average:
     gradient: Floats  # (nodes, coefficients)
 
 
-class Quantities(NamedTuple):
-    """L θ + D u: combinations of a curve's nodes, each plus some of the score that the fit has left."""
+class Statistic(NamedTuple):
+    """Quantities read from a fit, to first order. Influence values are of shape (quantities, rows)."""
 
-    average: Average
-    of_nodes: Floats  # L
-    of_score: Floats  # D
+    gradient: Floats  # G, with respect to the corrected coefficients
+    direct: Callable[[Batch], Floats]  # a row's influence while those stay fixed
+    of_score: Floats | float = 0.0  # D, for quantities that add some of the score u that the fit has left
+    # The influence of the rows averaged, where they are taken apart from the fit's own.
+    apart: Callable[[], Iterable[tuple[Batch, Floats]]] = tuple
 
 
 class Uncertainty(NamedTuple):
@@ -39,23 +43,25 @@ class Uncertainty(NamedTuple):
 
 
 class InfluenceSurface:
-    """μ(t, x) after the correction, with what it takes to give any average of it a covariance."""
+    """μ(t, x) after the correction, with what it takes to give any average of it a covariance.
 
-    def __init__(self, model: OutcomeModel, balancing: Floats) -> None:
+    Its `curve` is the average over `population`, by default the rows of the fit.
+    """
+
+    def __init__(self, model: OutcomeModel, balancing: Floats, population: Sample | None = None) -> None:
         self.posterior, self.balancing = Posterior(model), balancing
         self.residuals = Residuals.of(self.posterior)
         self.correction = Correction(self.posterior, self.residuals, balancing)
         coefficients = self.posterior.mean.copy()
         coefficients[: self.posterior.nodes] += self.correction.shift
         self.surface = replace(model.surface, coefficients=coefficients)
+        self.curve = self.average(model.table if population is None else FeatureTable(population))
 
-    def average(self, population: Sample | None = None) -> Average:
-        """By default over the rows of the fit."""
-        surface, own = self.surface, self.posterior.design
-        table, terms = own.table if population is None else FeatureTable(population), surface.terms
+    def average(self, table: FeatureTable) -> Average:
+        surface, own, terms = self.surface, self.posterior.design, self.surface.terms
         values, by_effect = np.zeros((2, len(terms.dose_table)))
         by_term = np.zeros((len(terms.owner), len(values)))
-        for batch in own.batches() if population is None else batches(terms, table):
+        for batch in own.batches() if table is own.table else batches(terms, table):
             predictors, weights = (
                 surface.predictors(batch),
                 table.sample.weights[batch.rows] / len(table.sample),
@@ -67,65 +73,81 @@ class InfluenceSurface:
         by_coefficient = terms.by_coefficient(by_term * terms.dose_table.T[terms.dose])
         return Average(table, values, np.hstack([np.diag(by_effect), by_coefficient.T]))
 
-    def estimate(self, quantities: Quantities) -> Floats:
-        return quantities.of_nodes @ quantities.average.values + quantities.of_score @ self.residuals.score
+    def over(self, population: FeatureTable) -> Self:
+        """The same fit, with another population's curve."""
+        other = copy(self)
+        other.curve = self.average(population)
+        return other
 
-    def influence(self, quantities: Quantities) -> Iterator[tuple[Batch, Floats]]:
-        """Batches of rows, each with its influence values, of shape (quantities, rows).
+    def of_curve(self, of_nodes: Floats, of_score: Floats | float = 0.0) -> Statistic:
+        """L θ + D u, for the fit's own curve θ."""
+        average, gradient = self.curve, of_nodes @ self.curve.gradient
+        if average.table is self.posterior.design.table:
+            return Statistic(gradient, partial(self._as_averaged, average, of_nodes), of_score)
+        return Statistic(
+            gradient, lambda _: np.zeros(1), of_score, partial(self.averaged_rows, average, of_nodes)
+        )
 
-        A row acts through its residual, by ((G S + D) zᵢ πᵢ + K qᵢ) eᵢ, and as one of the rows averaged, by
-        L (μ(t, xᵢ) − θ(t)) wᵢ / n. Another population's rows come after those of the fit.
+    def averaged_rows(self, average: Average, of_nodes: Floats) -> Iterator[tuple[Batch, Floats]]:
+        for batch in batches(self.surface.terms, average.table):
+            yield batch, self._as_averaged(average, of_nodes, batch)
+
+    @cached_property
+    def corrected_residuals(self) -> Floats:
+        moved = self.surface.scale.hats(self.posterior.sample.dose) @ self.correction.shift
+        return np.asarray(self.residuals.plain - self.posterior.slopes * moved)
+
+    def uncertainties(self, statistics: Sequence[Statistic]) -> list[Uncertainty]:
+        """In one pass: the sandwich of each statistic's influence, plus the covariance of its biases.
+
+        Beside its direct influence, a row acts through its residual, by ((G S + D) zᵢ πᵢ + K qᵢ) eᵢ.
         """
-        posterior, average = self.posterior, quantities.average
-        gradient, by_probe = self._derivatives(quantities)
-        by_score, is_own = (
-            posterior.sensitivity(gradient) + quantities.of_score,
-            average.table is posterior.design.table,
-        )
+        posterior, correction = self.posterior, self.correction
+        gradients, by_probes = zip(*map(self._derivatives, statistics), strict=True)
+        by_scores = [
+            posterior.sensitivity(g) + s.of_score for g, s in zip(gradients, statistics, strict=True)
+        ]
+        sandwiches = [Sandwich(len(gradient)) for gradient in gradients]
         for batch, regressors in posterior.design:
-            reach = by_score @ regressors * posterior.working_weights[batch.rows]
-            values = (reach + by_probe @ self.correction.probes[:, batch.rows]) * self.residuals.restored[
-                batch.rows
-            ]
-            yield batch, values + self._as_averaged(quantities, batch) if is_own else values
-        for batch in () if is_own else batches(self.surface.terms, average.table):
-            yield batch, self._as_averaged(quantities, batch)
+            residuals = self.residuals.restored[batch.rows]
+            weighted, probes = (
+                posterior.working_weights[batch.rows] * residuals,
+                correction.probes[:, batch.rows] * residuals,
+            )
+            for statistic, by_score, by_probe, sandwich in zip(
+                statistics, by_scores, by_probes, sandwiches, strict=True
+            ):
+                sandwich.add(
+                    batch, by_score @ regressors * weighted + by_probe @ probes + statistic.direct(batch)
+                )
+        found = []
+        for statistic, gradient, sandwich in zip(statistics, gradients, sandwiches, strict=True):
+            for batch, influence in statistic.apart():
+                sandwich.add(batch, influence)
+            by_effect = statistic.gradient[:, : posterior.nodes]
+            covariance = (
+                sandwich.covariance()
+                + posterior.bias_covariance(gradient)
+                + by_effect @ correction.bias_covariance @ by_effect.T
+            )
+            found.append(Uncertainty((covariance + covariance.T) / 2, sandwich.freedom(posterior.sample)))
+        return found
 
-    def uncertainty(self, quantities: Quantities) -> Uncertainty:
-        """The sandwich Σ_c φ_c φ_cᵀ of the clusters' influence, plus the covariance of the biases."""
-        size, clusters = len(quantities.of_nodes), self.posterior.sample.cluster_count
-        sandwich, (fourths, by_rows, by_rows_squared) = np.zeros((size, size)), np.zeros((3, size))
-        for batch, values in self.influence(quantities):
-            summed, squares = batch.by_cluster(values), batch.by_cluster(np.square(values))
-            sandwich += summed @ summed.T
-            fourths += np.square(np.square(summed)).sum(axis=1)
-            by_rows += squares.sum(axis=1)
-            by_rows_squared += np.square(squares).sum(axis=1)
-        variances = np.diag(sandwich) + 1e-150
-        freedom = np.maximum(2 / np.maximum(fourths / variances**2 - 1 / clusters, 1e-12), LEAST_FREEDOM)
-        if clusters < len(self.posterior.sample):
-            # The clusters with the information count, whatever their sums (Bell and McCaffrey 2002).
-            freedom = np.minimum(freedom, np.maximum(by_rows**2 / (by_rows_squared + 1e-300), 1))
-        # A large cluster can cancel its own influence, so clusters never count for more than lone rows.
-        stretch = np.sqrt(np.maximum(by_rows / variances, 1))
-        by_effect = (quantities.of_nodes @ quantities.average.gradient)[:, : self.posterior.nodes]
-        covariance = (
-            sandwich * np.outer(stretch, stretch)
-            + self.posterior.bias_covariance(self._derivatives(quantities)[0])
-            + by_effect @ self.correction.bias_covariance @ by_effect.T
-        )
-        return Uncertainty((covariance + covariance.T) / 2, np.minimum(freedom, clusters - 1))
+    def forget(self) -> None:
+        """Frees the memory of whatever can be computed again."""
+        self.posterior.design.forget()
+        self.curve.table.forget()
 
-    def _derivatives(self, quantities: Quantities) -> tuple[Floats, Floats]:
+    def _derivatives(self, statistic: Statistic) -> tuple[Floats, Floats]:
         """G with respect to β̂, which also moves the residuals, and K with respect to the probes' sums."""
-        gradient = quantities.of_nodes @ quantities.average.gradient
-        by_probe = gradient[:, : self.posterior.nodes] @ self.correction.gain
-        through_residuals = (
-            by_probe @ self.correction.gradient + quantities.of_score @ self.posterior.information
-        )
-        return gradient - through_residuals, by_probe
+        by_probe = statistic.gradient[:, : self.posterior.nodes] @ self.correction.gain
+        gradient = statistic.gradient - by_probe @ self.correction.gradient
+        if isinstance(statistic.of_score, np.ndarray):
+            gradient -= statistic.of_score @ self.posterior.information
+        return gradient, by_probe
 
-    def _as_averaged(self, quantities: Quantities, batch: Batch) -> Floats:
-        average, means = quantities.average, self.surface.link.mean(self.surface.predictors(batch))
+    def _as_averaged(self, average: Average, of_nodes: Floats, batch: Batch) -> Floats:
+        """L (μ(t, xᵢ) − θ(t)) wᵢ / n."""
+        means = self.surface.link.mean(self.surface.predictors(batch))
         weights = average.table.sample.weights[batch.rows] / len(average.table.sample)
-        return quantities.of_nodes @ ((means - average.values[:, None]) * weights)
+        return of_nodes @ ((means - average.values[:, None]) * weights)

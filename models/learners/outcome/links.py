@@ -92,6 +92,3 @@ class Log(Link):
 
     def slope(self, predictor: Floats) -> Floats:
         return np.asarray(np.exp(np.clip(predictor, -7, self.bend)))
-
-
-LINKS = {kind.name: kind for kind in (Link, Logit, Log)}

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from doselab.models.data.sample import Sample
 from doselab.models.estimators.dr import correction, posterior, shapes
 from doselab.models.estimators.dr.priors import Family
-from doselab.models.estimators.dr.surface import InfluenceSurface, Quantities
+from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.learners.outcome import fit_outcome
 
 BIAS_SD = 0.3
@@ -40,7 +40,7 @@ class Twin:
         residuals = self.residuals(self.y)
         self.restored = (residuals - residuals.mean()) / np.sqrt(1 - self.leverages)
 
-        self.basis = correction._bias_basis(self.scale, self.rows)
+        self.basis = correction.bias_basis(self.scale, self.rows)
         psi = self.scale.hats(self.sample.dose) @ self.basis
         self.probes = (psi * balancing[:, None]).T @ (np.eye(self.rows) - 1 / self.rows)
         response = psi.T @ (psi * balancing[:, None])
@@ -110,13 +110,10 @@ def fits(monkeypatch):
 def test_the_estimate_is_the_twins(fits):
     fit, twin = fits
     assert np.abs(twin.curve() - twin.uncorrected(twin.y)).max() > 0.01
-    np.testing.assert_allclose(fit.average().values, twin.curve(), atol=1e-5)
+    np.testing.assert_allclose(fit.curve.values, twin.curve(), atol=1e-5)
 
 
 def test_the_covariance_is_the_twins(fits):
     fit, twin = fits
-    average = fit.average()
-    covariance = fit.uncertainty(
-        Quantities(average, np.eye(len(average.values)), 0 * average.gradient)
-    ).covariance
+    [(covariance, _)] = fit.uncertainties([fit.of_curve(np.eye(len(fit.curve.values)))])
     np.testing.assert_allclose(covariance, twin.covariance(), rtol=1e-3, atol=1e-6)

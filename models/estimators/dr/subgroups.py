@@ -1,0 +1,130 @@
+"""The curve of some of the rows: their average surface, plus what their own residuals show.
+
+The outcome model shrinks a group's effect toward the others'. So the group's residuals e are regressed on
+shapes ψ(t) and on the covariates h(x) that predict its doses, as e ≈ μ′ · (ψ(t)·c + h(x)·d), and ψ(t)·ĉ is
+added to its curve. The level and the line are all but unshrunk, as in a fit to the group alone.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from doselab.models.arrays import Floats, Ints, centre_and_scale
+from doselab.models.constants import BIAS_SIZES, GROUP_ROWS_A_COVARIATE, GROUP_SHAPE_SD, MOST_GROUP_COVARIATES
+from doselab.models.estimators.dr.blind_spots import blind_covariance
+from doselab.models.estimators.dr.correction import bias_basis
+from doselab.models.estimators.dr.surface import InfluenceSurface, Statistic
+from doselab.models.learners.outcome.design import Batch, Design
+from doselab.models.learners.outcome.features import FeatureTable
+
+
+class Members(NamedTuple):
+    """The rows of the fit that speak for a population."""
+
+    rows: Ints
+    table: FeatureTable
+    emphasis: Floats | float = 1.0  # how much likelier each is in that population than in the sample
+
+
+class Subgroup:
+    """`values` is the curve of `population` for the standardised outcome."""
+
+    def __init__(self, fit: InfluenceSurface, members: Members, population: FeatureTable) -> None:
+        posterior, rows, scale = fit.posterior, members.rows, fit.surface.scale
+        self._fit, self.average = fit, fit.average(population)
+        self._slots = np.full(len(posterior.sample), -1, np.int32)
+        self._slots[rows] = np.arange(len(rows))
+        shapes, slopes = self._shapes(members), posterior.slopes[rows]
+        weights = posterior.working_weights[rows] * members.emphasis
+        regressors = np.vstack(
+            [(scale.hats(members.table.sample.dose) @ shapes).T, self._confounders(members, weights * slopes)]
+        )
+        self._probes = regressors * weights
+        mean, gain, bias = self._regress(members, (self._probes * slopes) @ regressors.T, shapes.shape[1])
+
+        by_coefficient = np.pad(
+            np.diag(self.average.gradient)[:, None] * shapes, ((0, 0), (0, len(mean) - shapes.shape[1]))
+        )
+        self.values = self.average.values + by_coefficient @ mean
+        self._by_probe = by_coefficient @ gain
+        fitted = np.zeros((len(mean), len(posterior.mean)))
+        for batch, terms in Design(fit.surface.terms, members.table, scale, free_effect=True):
+            fitted += (self._probes[:, batch.rows] * slopes[batch.rows]) @ terms.T
+        self._gradient = self.average.gradient - self._by_probe @ fitted
+        # What the group's rows cannot rule out, and what no row shows.
+        self.bias_covariance = by_coefficient @ bias @ by_coefficient.T + blind_covariance(fit, self.average)
+
+    def statistic(self, of_nodes: Floats) -> Statistic:
+        """L θ."""
+        apart = partial(self._fit.averaged_rows, self.average, of_nodes)
+        return Statistic(
+            of_nodes @ self._gradient, partial(self._direct, of_nodes @ self._by_probe), apart=apart
+        )
+
+    def _direct(self, by_probe: Floats, batch: Batch) -> Floats:
+        slots, influence = self._slots[batch.rows], np.zeros((len(by_probe), len(batch.rows)))
+        inside = np.flatnonzero(slots >= 0)
+        influence[:, inside] = by_probe @ (
+            self._probes[:, slots[inside]] * self._fit.residuals.restored[batch.rows[inside]]
+        )
+        return influence
+
+    def _shapes(self, members: Members) -> Floats:
+        """(nodes, shapes), each in its prior's SDs: the fitted curve itself, then the correction's basis."""
+        fit, scale = self._fit, self._fit.surface.scale
+        curve = (self.average.values - scale.shares @ self.average.values) / np.diag(self.average.gradient)
+        basis = bias_basis(scale, max(members.table.sample.cluster_count, 20)) * fit.correction.spread
+        return np.column_stack([GROUP_SHAPE_SD * curve, 4 * basis[:, :2], basis[:, 2:]])
+
+    def _confounders(self, members: Members, weights: Floats) -> Floats:
+        """The expected dose, its square, and the covariates most tied to the group's doses, by rows."""
+        sample, model = members.table.sample, self._fit.posterior.model
+        expected = members.table.matrix(model.expected_dose).clip(-3, 3)
+        columns = np.vstack([sample.dose, expected, expected**2, sample.design.T]).T
+        centre, spread = centre_and_scale(columns, weights)
+        dose, *_ = standard = ((columns - centre) / spread).T
+        fitted, given = np.split(standard[1:], [2 * len(expected)])
+        count = min(len(sample) // GROUP_ROWS_A_COVARIATE, MOST_GROUP_COVARIATES)
+        leading = np.argsort(-np.abs(given @ (dose * weights)), kind="stable")[:count]
+        return np.vstack([fitted, given[leading] / 4]) * self._fit.correction.spread
+
+    def _regress(self, members: Members, information: Floats, shapes: int) -> tuple[Floats, Floats, Floats]:
+        """The coefficients, what turns the probes' sums into them, and the covariance of their bias.
+
+        The waves' common size is averaged by marginal likelihood. Weights, clusters and unequal noise divide
+        the information by a design effect.
+        """
+        fit, clusters = self._fit, np.unique(members.table.sample.clusters, return_inverse=True)[1]
+        scores = self._probes * fit.residuals.restored[members.rows]
+        squares = np.array([np.square(np.bincount(clusters, each)).sum() for each in scores[1:shapes]])
+        effect = max(np.mean(squares / (np.diag(information)[1:shapes] + 1e-300)), 1)
+        sums, information = (
+            self._probes @ fit.corrected_residuals[members.rows] / effect,
+            information / effect,
+        )
+        priors = np.ones((len(BIAS_SIZES), len(sums)))
+        priors[:, 3:shapes] = np.square(BIAS_SIZES)[:, None]
+        covariances = np.linalg.inv(information + np.eye(len(sums)) / priors[:, None])
+        means = covariances @ sums
+        chances = softmax((means @ sums + np.linalg.slogdet(covariances)[1] - np.log(priors).sum(axis=1)) / 2)
+        mean, within = chances @ means, np.tensordot(chances, covariances, 1)
+        between = ((means - mean).T * chances) @ (means - mean)
+        return mean, within / effect, within - within @ information @ within + between
+
+
+def side_by_side(statistics: list[Statistic]) -> Statistic:
+    """Statistics of one size and of different populations, as one."""
+
+    def apart() -> Iterator[tuple[Batch, Floats]]:
+        for place, statistic in enumerate(statistics):
+            for batch, influence in statistic.apart():
+                around = len(influence) * place, len(influence) * (len(statistics) - place - 1)
+                yield batch, np.pad(influence, (around, (0, 0)))
+
+    gradient = np.vstack([each.gradient for each in statistics])
+    return Statistic(
+        gradient, lambda batch: np.vstack([each.direct(batch) for each in statistics]), apart=apart
+    )

@@ -1,0 +1,133 @@
+"""From a fit to the model of its rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from doselab.models.analysis import Result
+from doselab.models.arrays import Floats, centre_and_scale
+from doselab.models.constants import REACH
+from doselab.models.data.sample import Covariate, Sample
+from doselab.models.data.validation.labels import MISSING_LEVEL
+from doselab.models.estimands.best_dose import Payoff
+from doselab.models.estimators.dr.blind_spots import departures, interpolation_variance
+from doselab.models.estimators.dr.surface import InfluenceSurface
+from doselab.models.rows.gaps import FILLS, GapModel, scores
+from doselab.models.rows.model import RowModel
+from doselab.models.rows.plausibility import Plausibility
+from doselab.models.rows.storage import Stored
+from doselab.models.runtime.caching import weak_cache
+
+NAMED_LEVEL_ROWS = 5  # a rarer label could be one person's, so the model does not keep it
+SUMMARISED_ROWS, MARKS, FACTORS = 5_000, 25, 12
+LEAST_UNIQUE = 0.05  # of a column's variance, which no other column explains
+
+
+@weak_cache
+def row_model(result: Result) -> RowModel:
+    """It rests on the first imputation."""
+    fit, curve = result.surfaces("Rows' curves")[0], result.curve
+    sample, link = fit.posterior.sample, fit.surface.link
+    offsets = result.fit.values - link.in_outcome_units(fit.curve.values)
+    slopes = np.diag(fit.curve.gradient)
+    strata, of_rows, sizes = departures(fit)
+    columns = _without_rare_labels(sample)
+    levels = {column.name: column.levels for column in columns}
+    model = RowModel(
+        curve=curve,
+        codings=[replace(coding, levels=levels.get(coding.name)) for coding in sample.codings],
+        bounds=_bounds(sample),
+        gaps=_gap_model(sample.at_most(SUMMARISED_ROWS, 0), columns),
+        link=link,
+        terms=fit.surface.terms,
+        coefficients=fit.surface.coefficients,
+        root=_root(_covariance(fit, offsets / link.unit / slopes)),
+        offsets=offsets,
+        strata=strata,
+        departures=sizes.sum(axis=0) / slopes,
+        plausibility=Plausibility.of(sample, of_rows, curve, fit.posterior.model.dose_draws),
+    )
+    fit.forget()
+    return model
+
+
+def stored(result: Result, payoff: Payoff | None = None) -> Stored:
+    """With its rows' model, unless it has none or that holds a user's learner, which would take a pickle."""
+    if not result.fit.surfaces or getattr(result.estimator, "learner", None) is not None:
+        return Stored(result.curve)
+    return Stored(result.curve, row_model(result), payoff or Payoff())
+
+
+def _covariance(fit: InfluenceSurface, offsets: Floats) -> Floats:
+    """S V Sᵀ for the score's variance V, the bias of shrinking, and what is in doubt about the curve."""
+    posterior, nodes = fit.posterior, slice(len(offsets))
+    sample, identity, variance = posterior.sample, np.eye(len(posterior.mean)), posterior.information
+    if sample.cluster_count < len(sample) or np.ptp(sample.weights):
+        variance = np.zeros_like(variance)
+        for batch, regressors in posterior.design:
+            summed = batch.by_cluster(
+                regressors * posterior.working_weights[batch.rows] * fit.residuals.restored[batch.rows]
+            )
+            variance += summed @ summed.T
+    sensitivity = posterior.sensitivity(identity)
+    covariance = sensitivity @ variance @ sensitivity.T + posterior.bias_covariance(identity)
+    between_nodes = interpolation_variance(fit.surface.coefficients[nodes], fit.surface.scale)
+    covariance[nodes, nodes] += (
+        fit.correction.covariance + np.diag(between_nodes) + np.outer(offsets, offsets)
+    )
+    return np.asarray(covariance)
+
+
+def _root(covariance: Floats) -> Floats:
+    errors = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+    values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
+    kept = values > 1e-8
+    return np.asarray(errors[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
+
+
+def _without_rare_labels(sample: Sample) -> list[Covariate]:
+    columns = []
+    for column, values in zip(sample.columns, sample.covariates.T, strict=True):
+        if column.levels:
+            counts = np.bincount(values.astype(int), minlength=len(column.levels))
+            pairs = zip(column.levels, counts, strict=True)
+            # No cell is read as an empty label.
+            column = replace(
+                column,
+                levels=tuple(
+                    label if rows >= NAMED_LEVEL_ROWS or label == MISSING_LEVEL else ""
+                    for label, rows in pairs
+                ),
+            )
+        columns.append(column)
+    return columns
+
+
+def _bounds(sample: Sample) -> Floats:
+    """Categories and indicators need none, and time moves on."""
+    amounts = [coding.name for coding in sample.codings if not coding.levels]
+    low, high = sample.covariates.min(axis=0), sample.covariates.max(axis=0)
+    room = np.where([column.name in amounts for column in sample.columns], REACH * (high - low), np.inf)
+    return np.array([low - room, high + room])
+
+
+def _gap_model(sample: Sample, columns: list[Covariate]) -> GapModel:
+    from sklearn.utils.extmath import randomized_svd
+
+    marks = np.quantile(sample.covariates, (np.arange(MARKS) + 0.5) / MARKS, axis=0, method="lower").T
+    values = scores(columns, marks, sample.covariates)
+    centre, scale = centre_and_scale(values, sample.weights)
+    standard = (values - centre) / scale * np.sqrt(sample.weights / len(sample))[:, None]
+    loadings = np.zeros((len(centre), 0))
+    if len(centre):
+        _, sizes, directions = randomized_svd(standard, FACTORS, random_state=0)
+        loadings = directions.T * sizes * np.sqrt(1 - LEAST_UNIQUE)
+    chances = np.tile((np.arange(FILLS)[:, None] + 0.5) / FILLS, len(columns))
+    return GapModel(
+        columns=columns,
+        marks=marks,
+        centre=centre,
+        scale=scale,
+        loadings=loadings,
+        chances=np.random.default_rng(0).permuted(chances, axis=0),
+    )

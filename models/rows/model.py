@@ -1,0 +1,189 @@
+"""Any row's expected outcome at any dose, with its interval."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from doselab.models.arrays import Floats, Ints, Mask
+from doselab.models.data.folds import CHUNK_ROWS
+from doselab.models.data.sample import Sample
+from doselab.models.data.validation.coding import Coding, read_like
+from doselab.models.data.validation.columns import TableColumns
+from doselab.models.estimands.curve import Columns, Curve
+from doselab.models.learners.outcome.features import FeatureTable
+from doselab.models.learners.outcome.links import Link
+from doselab.models.learners.outcome.strata import Strata
+from doselab.models.learners.outcome.terms import Terms
+from doselab.models.rows.gaps import FILLS, GapModel
+from doselab.models.rows.plausibility import Plausibility
+
+ERROR_ENTRIES = 2_000_000  # at a time
+
+
+class Cases(NamedTuple):
+    """Some rows, each of those with gaps in several fills."""
+
+    owners: Ints  # (cases,): the row of each
+    parts: Floats  # (terms, cases)
+    predictors: Floats  # (cases, nodes)
+    strata: Ints
+    plausible: Mask  # (cases, nodes)
+
+    def by_row(self, values: Floats) -> Floats:
+        """The mean over each row's fills, down the first axis."""
+        if len(self.owners) == self.owners[-1] + 1:
+            return values
+        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        return np.asarray(np.add.reduceat(values, starts) / np.bincount(self.owners)[:, None])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RowModel:
+    """μ(t, x) = link⁻¹(a(t) + Σ bⱼ termⱼ(t, x)) + offset(t). Its average over the fitted rows is `curve`."""
+
+    curve: Curve
+    codings: Sequence[Coding]
+    bounds: Floats  # (2, columns): beyond them a covariate is unlike any that was fitted
+    gaps: GapModel
+    link: Link
+    terms: Terms
+    coefficients: Floats
+    root: Floats  # (coefficients, rank), of their covariance
+    offsets: Floats  # (nodes,): what wild rows and further imputations add to the curve
+    strata: Strata
+    departures: Floats  # (strata, nodes): the doubt at doses that a stratum never got, on the link's scale
+    plausibility: Plausibility
+
+    @property
+    def covariates(self) -> list[str]:
+        return [coding.name for coding in self.codings]
+
+    def read(self, frame: pd.DataFrame) -> Floats:
+        """(rows, columns). A level that the model lacks is a gap."""
+        return read_like(TableColumns(frame), self.codings, unseen_as_gaps=True)
+
+    def predict(self, covariates: Floats, doses: Floats, baselines: Floats | None = None) -> Columns:
+        """A line for each row and dose. `doses` is (rows, doses), or (1, doses) for all rows alike.
+
+        `baselines`, of shape (rows, 1) or (1, 1), add each line's contrast with the row's own baseline.
+        """
+        if not (width := doses.shape[1]) or not len(covariates):  # no lines, under the usual columns
+            line = self.predict(
+                np.zeros((1, covariates.shape[1])),
+                np.zeros((1, 1)),
+                None if baselines is None else np.zeros((1, 1)),
+            )
+            return {name: values[:0] for name, values in line.items()}
+        if baselines is not None:
+            both = max(len(doses), len(baselines))
+            doses = np.hstack([np.broadcast_to(each, (both, each.shape[1])) for each in (doses, baselines)])
+        size = max(doses.shape[1], self.terms.dose_table.shape[1]) * self.root.shape[1]
+        answers = [
+            self._answer(cases, doses[rows][cases.owners] if len(doses) > 1 else doses, width)
+            for rows, cases in self.chunks(covariates, max(ERROR_ENTRIES // size, 16))
+        ]
+        columns = {name: np.concatenate([each[name] for each in answers]).ravel() for name in answers[0]}
+        return (
+            {"dose": np.broadcast_to(doses[:, :width], (len(covariates), width)).ravel()}
+            | columns
+            | {"imputed": np.repeat(np.isnan(covariates).any(axis=1), width)}
+        )
+
+    def chunks(self, covariates: Floats, size: int = CHUNK_ROWS) -> Iterator[tuple[slice, Cases]]:
+        for start in range(0, len(covariates), size):
+            yield slice(start, start + size), self._cases(covariates[start : start + size])
+
+    def means(self, cases: Cases) -> Floats:
+        """(cases, nodes)."""
+        return self._in_outcome_units(cases.predictors, self.offsets)
+
+    def _cases(self, covariates: Floats) -> Cases:
+        has_gaps = np.isnan(covariates).any(axis=1)
+        owners = np.repeat(np.arange(len(covariates)), np.where(has_gaps, FILLS, 1))
+        filled, is_outside = (
+            covariates[owners],
+            ((covariates < self.bounds[0]) | (covariates > self.bounds[1])).any(axis=1),
+        )
+        if has_gaps.any():
+            filled[has_gaps[owners]] = self.gaps.fills(covariates[has_gaps]).reshape(-1, filled.shape[1])
+        rows = replace(
+            Sample.from_arrays(filled, np.full(len(filled), np.nan)), columns=tuple(self.gaps.columns)
+        )
+        table = FeatureTable(rows)
+        parts, strata = self.terms.parts(table.matrix(self.terms.features)), self.strata(table)
+        plausible = self.plausibility(rows, strata) & ~is_outside[owners, None]
+        return Cases(owners, parts, self.terms.predictors(parts, self.coefficients).T, strata, plausible)
+
+    def _answer(self, cases: Cases, doses: Floats, width: int) -> Columns:
+        """The columns of `doses` from `width` on are baselines. Each answer is (rows, width)."""
+        nodes, weights = (each.reshape(*doses.shape, 2) for each in self.curve.locate(doses.ravel()))
+        each_case = np.arange(len(cases.owners))[:, None, None]
+
+        def own(at_nodes: Floats | Mask) -> Floats:
+            return np.asarray((at_nodes[each_case, nodes] * weights).sum(axis=2))
+
+        def shared(at_nodes: Floats) -> Floats:
+            return np.asarray(np.einsum("rdn...,rdn->rd...", at_nodes[nodes], weights))
+
+        predictors, means, departures = (
+            own(cases.predictors),
+            own(self.means(cases)),
+            own(self.departures[cases.strata]),
+        )
+        # (cases, doses, rank): the predictor's error for each independent error in the coefficients.
+        errors = shared(self.terms.dose_table) @ self._loadings(cases) + shared(
+            self.root[: len(self.offsets)]
+        )
+        estimate, middle = cases.by_row(means), cases.by_row(predictors)
+        variance = (
+            np.einsum("rdk,rdk->rd", errors, errors)
+            + departures**2
+            + (predictors - middle[cases.owners]) ** 2
+        )
+        error, critical = np.sqrt(cases.by_row(variance)), self.curve.point_critical
+        offsets = shared(self.offsets)[np.searchsorted(cases.owners, np.arange(len(error))) % len(doses)]
+        supported = cases.by_row(1.0 * (own(cases.plausible) > 1 - 1e-9)) >= 0.5
+        answer = {
+            "estimate": estimate,
+            "std_error": error * self.link.slope(middle) * self.link.unit,
+            "lower": self._in_outcome_units(middle - critical * error, offsets),
+            "upper": self._in_outcome_units(middle + critical * error, offsets),
+            "supported": supported,
+        }
+        if doses.shape[1] > width:
+            slopes = self.link.slope(predictors) * self.link.unit
+            changes, errors, departures = (
+                each - each[:, -1:] for each in (means, errors * slopes[..., None], departures * slopes)
+            )
+            change = cases.by_row(changes)
+            error = np.sqrt(
+                cases.by_row(
+                    np.square(errors).sum(axis=2) + departures**2 + (changes - change[cases.owners]) ** 2
+                )
+            )
+            answer |= {
+                "contrast": change,
+                "contrast_std_error": error,
+                "contrast_lower": change - critical * error,
+                "contrast_upper": change + critical * error,
+                "contrast_supported": supported & supported[:, -1:],
+            }
+        return {name: values[:, :width] for name, values in answer.items()}
+
+    def _loadings(self, cases: Cases) -> Floats:
+        """(cases, functions, rank): what multiplies each function of the dose, for each column of `root`."""
+        return np.stack([cases.parts[terms].T @ root for terms, root in self._root_by_function], axis=1)
+
+    @cached_property
+    def _root_by_function(self) -> list[tuple[Ints, Floats]]:
+        chosen = (np.flatnonzero(self.terms.dose == each) for each in range(self.terms.dose_table.shape[1]))
+        return [(terms, self.root[len(self.offsets) + self.terms.owner[terms]]) for terms in chosen]
+
+    def _in_outcome_units(self, predictors: Floats, offsets: Floats) -> Floats:
+        means = self.link.in_outcome_units(self.link.mean(predictors))
+        means += offsets
+        return np.clip(means, *self.curve.limits, out=means)

@@ -1,0 +1,92 @@
+"""Figures of groups, policies and payoffs."""
+
+from collections.abc import Callable
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from doselab.models.arrays import Floats
+from doselab.models.estimands.best_dose import Payoff
+from doselab.models.estimands.curve import Curve
+from doselab.models.estimands.groups import Groups
+from doselab.pipelines.report.plots import COLOURS, GREY, LITERAL, plot_curve, wrapped
+
+
+def plot_groups(groups: Groups, draw: Callable[..., Figure] = plot_curve) -> Figure:
+    """A panel for each group, on one scale."""
+    count = len(groups.curves)
+    across = 2 if count in (2, 4) else 3
+    figure = Figure((9, 3.3 * ceil(count / across) + 0.4), layout="constrained")
+    panels, meanings = figure.subfigures(ceil(count / across), across, squeeze=False).flat, {}
+    mains = []
+    for number, (label, curve) in enumerate(groups.curves.items()):
+        draw(curve, axes=panels[number])
+        main, strip = panels[number].axes
+        main.get_legend().remove()
+        marks, texts = main.get_legend_handles_labels()
+        meanings |= dict(zip(texts, marks, strict=True))
+        title = wrapped(f"{groups.name}: {label} ({groups.sizes[label]:,} rows)", 120 // across)
+        main.set_title(title, loc="left", fontsize=9.5, **LITERAL)
+        main.set_ylabel("" if number % across else wrapped(main.get_ylabel(), 30), fontsize=9, **LITERAL)
+        strip.set_ylabel("" if number % across else strip.get_ylabel(), fontsize=8)
+        mains.append(main)
+    ranges = np.array([main.get_ylim() for main in mains])
+    for main in mains:
+        main.set_ylim(ranges.min(), ranges.max())
+    figure.legend(meanings.values(), meanings, loc="outside upper left", ncols=5, frameon=False, fontsize=8)
+    return figure
+
+
+def plot_policies(policies: pd.DataFrame, curve: Curve) -> Figure:
+    """Each policy's effect with its interval. An unsupported one is hollow."""
+    figure = Figure((8, 1 + 0.4 * len(policies)), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(policies))
+    axes.axvline(0, color=GREY, linewidth=1)
+    axes.hlines(places, policies["lower"], policies["upper"], color=COLOURS[0])
+    faces = np.where(policies["supported"], COLOURS[0], "white")
+    axes.scatter(policies["estimate"], places, c=faces, edgecolors=COLOURS[0], zorder=3)
+    axes.set_yticks(places, policies["policy"])
+    axes.set_ylim(len(policies) - 0.5, -0.5)
+    axes.set_xlabel(
+        wrapped(f"Change in mean {curve.outcome_name}, with its {curve.confidence} interval", 90), **LITERAL
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def plot_payoff(curve: Curve, payoff: Payoff, best: pd.Series, recommended: Floats | None) -> Figure:
+    """The payoff of one dose for all. `recommended` is the share of the rows that each node is best for."""
+    figure, table = Figure((8, 4.5), layout="constrained"), pd.DataFrame(curve.curve())
+    main, strip = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    doses, shown = table["dose"].to_numpy(), table["supported"].to_numpy()
+    estimate, *ends = (
+        np.where(shown, payoff(table[name].to_numpy(), doses), np.nan)
+        for name in ("estimate", "band_lower", "band_upper")
+    )
+    main.fill_between(doses, *ends, color=COLOURS[0], alpha=0.15, lw=0, label=f"{curve.confidence} band")
+    main.plot(doses, estimate, color=COLOURS[0], linewidth=2)
+    main.plot(best["dose"], best["estimate"], "o", color=COLOURS[1], label="Best dose for all")
+    main.axvspan(
+        best["dose_lower"], best["dose_upper"], color=COLOURS[1], alpha=0.08, lw=0, label="May be as good"
+    )
+    main.set_ylabel("Mean payoff")
+    main.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=8.5)
+    edges = np.linspace(doses[shown].min(), doses[shown].max(), 31)
+    strip.hist(curve.nodes, edges, weights=100 * curve.shares, color=GREY, label="Observed")
+    if recommended is not None:
+        strip.hist(
+            curve.nodes,
+            edges,
+            weights=100 * recommended,
+            histtype="step",
+            color=COLOURS[1],
+            label="Recommended",
+        )
+    strip.legend(loc="lower left", bbox_to_anchor=(0, 0.95), ncols=2, frameon=False, fontsize=8.5)
+    strip.set_ylabel("% of rows", fontsize=8)
+    strip.set_xlabel(wrapped(curve.dose_name, 90), **LITERAL)
+    for axes in (main, strip):
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
