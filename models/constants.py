@@ -59,3 +59,4 @@ SAME_EFFECT_SHARES = (0.7, 0.2, 0.1)  # likewise between groups: a line, a bend,
 # The doses that a row plausibly gets
 RARE_TAIL, LEAST_TAIL_ROWS = 0.025, 3  # of the rows like it, so many must have got as extreme a dose
 NEAR_SDS = 0.25  # and some must have got a dose this near, in SDs of the dose
+OMISSION_SIZES = (0.05, 0.1, 0.2, 0.4, 0.8)  # of what a row's curve omits, in SDs of the fitted values

@@ -5,10 +5,11 @@ import pandas as pd
 
 from benchmarks.decisions.design import Design
 from benchmarks.decisions.development import DEVELOPMENT
-from benchmarks.decisions.held_out import HELD_OUT
+from benchmarks.decisions.realistic import REALISTIC
+from benchmarks.decisions.unseen import UNSEEN
 
-SETS = {"development": DEVELOPMENT, "held_out": HELD_OUT}
-DESIGNS = DEVELOPMENT | HELD_OUT
+SETS = {"development": DEVELOPMENT, "realistic": REALISTIC, "unseen": UNSEEN}
+DESIGNS = DEVELOPMENT | REALISTIC | UNSEEN
 
 
 def test_rows(design: Design) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from doselab.models.estimators.dr.blind_spots import departures, interpolation_v
 from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.rows.gaps import FILLS, GapModel, scores
 from doselab.models.rows.model import RowModel
+from doselab.models.rows.omissions import omitted_covariance
 from doselab.models.rows.plausibility import Plausibility
 from doselab.models.rows.storage import Stored
 from doselab.models.runtime.caching import weak_cache
@@ -75,6 +76,7 @@ def _covariance(fit: InfluenceSurface, offsets: Floats) -> Floats:
     covariance[nodes, nodes] += (
         fit.correction.covariance + np.diag(between_nodes) + np.outer(offsets, offsets)
     )
+    covariance[nodes, nodes] += omitted_covariance(fit)
     return np.asarray(covariance)
 
 

@@ -16,7 +16,7 @@ from doselab.models.estimators.dr.blind_spots import departures
 from doselab.models.estimators.dr.surface import InfluenceSurface, Statistic
 from doselab.models.estimators.problem import Problem
 
-SOURCES = 40
+SOURCES = 40  # observed doses at which a rule is tried
 Rule = Callable[[Floats], Floats]  # from a dose for each row of the sample to its new dose
 
 
@@ -28,7 +28,7 @@ class Arm(NamedTuple):
 class Transport:
     """Gives ω. A cap piles rows on one dose, so both densities are smoothed by hat functions Hₖ:
 
-    ω(t, x) = Σₖ Hₖ(t) E[v(d) Hₖ(d(T, x)) | x] / E[Hₖ(T) | x], with 3 n^⅕ hats and one for each atom.
+    ω(t, x) = Σₖ Hₖ(t) E[v(d) Hₖ(d(T, x)) | x] / E[Hₖ(T) | x], with 1.5 n^⅕ hats and one for each atom.
     """
 
     def __init__(self, problem: Problem, shares: Floats, payoff: Payoff) -> None:
@@ -36,7 +36,7 @@ class Transport:
         sample, self._payoff = problem.sample, payoff
         self._atoms, grid = sample.atoms, problem.nodes[: len(problem.nodes) - len(sample.atoms)]
         given = np.flatnonzero(shares[: len(grid)])
-        hats = len(given) if sample.has_few_doses else round(3 * sample.cluster_count**0.2)
+        hats = len(given) if sample.has_few_doses else round(1.5 * sample.cluster_count**0.2)
         self._knots = np.array([grid[part].mean() for part in np.array_split(given, min(hats, len(given)))])
         parts = np.array_split(given, min(SOURCES, len(given)))
         middles = [

@@ -1,4 +1,4 @@
-"""Held-out designs for choosing a dose per row. A model wrote them without seeing the estimator.
+"""Designs for choosing a dose per row. A model wrote them blind, and they then guided the rows' intervals.
 
 The settings are invented, not fitted to data. Every confounder is observed, every mean is positive, and a
 row's mean depends on that row alone.
@@ -362,7 +362,7 @@ def _courier_bonus() -> Design:
     )
 
 
-HELD_OUT: dict[str, Design] = {
+REALISTIC: dict[str, Design] = {
     "hotel_rates": _hotel_rates(),
     "renewal_discount": _renewal_discount(),
     "local_advertising": _local_advertising(),
