@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, create_model
 
 from doselab.models.data.roles import ROLES, Role, Roles
 from doselab.models.errors import InputError, unknown
+from doselab.models.estimands.questions import Questions
 from doselab.models.options import Options
 from doselab.models.settings import Settings
 
@@ -44,8 +45,8 @@ class TableConfig(_RoleKeys):  # type: ignore[misc]
         return Roles(**self.model_dump(include={role.name for role in ROLES}, exclude_none=True))
 
 
-class FitConfig(TableConfig, Settings):
-    """The data, its roles and the statistical settings, as keys of one flat mapping."""
+class FitConfig(TableConfig, Settings, Questions):
+    """The data, its roles, the statistical settings and the questions, as keys of one flat mapping."""
 
     data: str  # a file, a named source such as `nhefs`, or `sql:SELECT ...`
     experiment: str | None = None
@@ -53,6 +54,10 @@ class FitConfig(TableConfig, Settings):
     @property
     def settings(self) -> Settings:
         return Settings(**{name: getattr(self, name) for name in Settings.model_fields})
+
+    @property
+    def questions(self) -> Questions:
+        return Questions(**{name: getattr(self, name) for name in Questions.model_fields})
 
 
 class _Loader(yaml.SafeLoader):

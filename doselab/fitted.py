@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from doselab.models.rows.building import row_model
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.storage import Stored
 
-By = str | pd.Series
+By: TypeAlias = str | pd.Series
 
 
 @dataclass(frozen=True, eq=False)

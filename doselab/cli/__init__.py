@@ -16,7 +16,7 @@ import typer
 from doselab import __version__
 from doselab.models.errors import DoselabError, InputError
 
-COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "server", "upload", "data")
+COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "score", "server", "upload", "data")
 
 
 def make_app() -> typer.Typer:

@@ -18,6 +18,17 @@ def flag(metavar: str, help: str, *spellings: str) -> Any:
 
 Prepare = Annotated[Names, flag("KEY=VALUE", "Override a choice about gaps, codes, ids, dates or clusters.")]
 
+Sheet = Annotated[str, flag("NAME", "The sheet of a workbook.")]
+DecimalMark = Annotated[str, flag("MARK", "The decimal mark, . or , where the file leaves it open.")]
+Encoding = Annotated[str, flag("NAME", "That of a text file, such as cp1252 (default: detected).")]
+PAYOFF = "value=-4,value_per_dose=1"
+Payoff = Annotated[
+    str,
+    flag(
+        "KEY=VALUE,...", "Maximise outcome × (value + value_per_dose × dose) − cost × dose, within a budget."
+    ),
+]
+
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
     """Those that have a value. MLproject passes an empty one for a parameter that was left out."""
@@ -59,6 +70,11 @@ def trims(dose: str, gps: str) -> dict[str, list[float]]:
     """The config's `trim`, from --trim-dose and --trim-gps."""
     asked = given({"dose": dose, "gps": gps})
     return {key: split_numbers(f"--trim-{key}", value) for key, value in asked.items()}
+
+
+def settings_of(flag: str, text: str, example: str) -> dict[str, Any]:
+    """`shift=-1,floor=0` as a mapping."""
+    return parse_assignments(flag, text.split(","), example=example)
 
 
 def parse_assignments(

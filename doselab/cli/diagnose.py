@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from doselab.cli.arguments import (
+    Encoding,
     Names,
     Prepare,
     flag,
@@ -23,7 +24,7 @@ from doselab.models.data.roles import takes_roles
 def diagnose(
     data: Annotated[str, Argument(metavar="[DATA]", help="A table, as for fit.", show_default=False)] = "",
     *,
-    encoding: Annotated[str, flag("NAME", "As for fit.")] = "",
+    encoding: Encoding = "",
     prepare: Prepare = None,
     config: Annotated[str, flag("NAME|FILE", "A fit's config. Its outcome is not read.")] = "",
     density: Annotated[str, flag("NAME", "As for fit.")] = "",

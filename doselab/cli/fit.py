@@ -6,8 +6,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from doselab.cli.arguments import (
+    PAYOFF,
+    DecimalMark,
+    Encoding,
     Names,
+    Payoff,
     Prepare,
+    Sheet,
     flag,
     given,
     names,
@@ -15,6 +20,7 @@ from doselab.cli.arguments import (
     preparation,
     role_flag,
     role_keys,
+    settings_of,
     split_numbers,
     trims,
 )
@@ -32,9 +38,9 @@ def fit(
         ),
     ] = "",
     *,
-    sheet: Annotated[str, flag("NAME", "The sheet of a workbook.")] = "",
-    decimal: Annotated[str, flag("MARK", "The decimal mark, . or , where the file leaves it open.")] = "",
-    encoding: Annotated[str, flag("NAME", "That of a text file, such as cp1252 (default: detected).")] = "",
+    sheet: Sheet = "",
+    decimal: DecimalMark = "",
+    encoding: Encoding = "",
     prepare: Prepare = None,
     config: Annotated[str, flag("NAME|FILE", "A shipped config or your own. Flags override it.")] = "",
     estimator: Annotated[
@@ -50,6 +56,13 @@ def fit(
         Names, flag("NAME.KEY=VALUE", "A setting of an estimator or a density: ipw.degree=2.")
     ] = None,
     doses: Annotated[str, flag("0,5,10", "The doses to report. By default, a grid.")] = "",
+    contrast: Annotated[str, flag("DOSE,BASELINE", "The headline contrast. By default, the quartiles.")] = "",
+    scale: Annotated[str, flag("difference|ratio", "That of the headline, and of the groups' effects.")] = "",
+    by: Annotated[Names, flag("A,B", "Columns whose groups each get a curve. A number is binned.")] = None,
+    policy: Annotated[
+        Names, flag("cap=10", "A change to the doses: cap, floor, shift or times. Repeat it for more.")
+    ] = None,
+    payoff: Payoff = "",
     atoms: Annotated[
         str, flag("auto|none|0,5", "Doses with a mass of their own, where the curve may jump.")
     ] = "",
@@ -67,7 +80,7 @@ def fit(
     ] = None,
     scheduler: Annotated[str, flag("ADDRESS", "A Dask scheduler to resample on.")] = "",
     experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
-    out: Annotated[str, flag("DIR", "Also write curve.csv, summary.csv and report.html here.")] = "",
+    out: Annotated[str, flag("DIR", "Also write the curve, the answers and report.html here.")] = "",
     register: Annotated[str, flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
     **roles: Any,
 ) -> None:
@@ -88,6 +101,15 @@ def fit(
         "density": density,
         "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),
         "doses": doses and split_numbers("--doses", doses),
+        "contrast": contrast and split_numbers("--contrast", contrast),
+        "scale": scale,
+        "by": names(by),
+        "policy": [
+            settings_of("--policy", each, "cap=10")
+            for each in ";".join(policy or ()).split(";")
+            if each.strip()
+        ],
+        "payoff": settings_of("--payoff", payoff, PAYOFF),
         "trim": trims(trim_dose, trim_gps),
         "intervals": intervals,
         "level": level,

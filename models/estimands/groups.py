@@ -89,7 +89,9 @@ def _fits(fit: InfluenceSurface, grouping: Grouping, rows: Sequence[Ints], shape
     curves = [link.in_outcome_units(group.values) for group in groups]
     positive = [np.where(curve > 0, curve, 1) for curve in curves]
     is_positive = all((curve > 0)[shapes.any(axis=0)].all() for curve in curves)
-    tests = [  # the values, and their derivatives with respect to the curves
+    tests: list[
+        tuple[Floats, list[Floats]]
+    ] = [  # the values, and their derivatives with respect to the curves
         (np.concatenate([shapes @ curve for curve in curves]), [shapes] * len(curves)),
         (
             np.concatenate([shapes @ np.log(curve) for curve in positive]) * (1 if is_positive else np.nan),
@@ -131,7 +133,7 @@ def _common_shapes(nodes: Floats, whole: Support, groups: Sequence[Support]) -> 
     shares = whole.shares * np.all([group.supported for group in groups], axis=0)
     if np.count_nonzero(shares) < 2:
         shares = whole.shares
-    degree = min(len(SAME_EFFECT_SHARES), np.count_nonzero(shares) - 1)
+    degree = min(len(SAME_EFFECT_SHARES), int(np.count_nonzero(shares)) - 1)
     centre, spread = centre_and_scale(nodes, shares)
     root = np.sqrt(shares / shares.sum())[:, None]
     return np.asarray(

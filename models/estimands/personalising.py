@@ -50,7 +50,7 @@ def personalising_gain(result: Result, payoff: Payoff, budget: float | None = No
     for rows, model in fold_models(result):
         share = None if budget is None else budget * len(rows) / len(sample)
         doses[:, rows] = rival_doses(model, sample.take(rows), payoff, share)
-    answer = gain(result, *map(transport.fixed, doses), payoff)
+    answer = gain(result, transport.fixed(doses[0]), transport.fixed(doses[1]), payoff)
     return answer | {"beats_one_dose": answer["lower"] > 0}
 
 

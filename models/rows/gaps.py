@@ -38,7 +38,7 @@ class GapModel:
         spreads = np.sqrt((gains * self.loadings).sum(axis=2) + unique)[pattern_of]
 
         filled, starts = np.repeat(covariates[:, None], FILLS, axis=1), np.cumsum([0, *widths])
-        for at in np.flatnonzero(gaps.any(axis=0)):
+        for at in np.flatnonzero(gaps.any(axis=0)).tolist():
             rows, own, chances = gaps[:, at], slice(starts[at], starts[at + 1]), self.chances[:, at]
             if self.columns[at].levels is None:
                 levels = ndtr(means[rows, own] + spreads[rows, own] * ndtri(chances))

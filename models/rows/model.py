@@ -1,12 +1,15 @@
 """Any row's expected outcome at any dose, with its interval."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from doselab.models.arrays import Floats, Ints, Mask
 from doselab.models.data.folds import CHUNK_ROWS
@@ -22,6 +25,9 @@ from doselab.models.rows.gaps import FILLS, GapModel
 from doselab.models.rows.plausibility import Plausibility
 
 ERROR_ENTRIES = 2_000_000  # at a time
+THREADED_CHUNKS = 8
+
+Done = TypeVar("Done")
 
 
 class Cases(NamedTuple):
@@ -82,10 +88,11 @@ class RowModel:
             both = max(len(doses), len(baselines))
             doses = np.hstack([np.broadcast_to(each, (both, each.shape[1])) for each in (doses, baselines)])
         size = max(doses.shape[1], self.terms.dose_table.shape[1]) * self.root.shape[1]
-        answers = [
-            self._answer(cases, doses[rows][cases.owners] if len(doses) > 1 else doses, width)
-            for rows, cases in self.chunks(covariates, max(ERROR_ENTRIES // size, 16))
-        ]
+
+        def answer(rows: slice, cases: Cases) -> Columns:
+            return self._answer(cases, doses[rows][cases.owners] if len(doses) > 1 else doses, width)
+
+        answers = self.in_chunks(answer, covariates, int(np.clip(ERROR_ENTRIES // size, 16, CHUNK_ROWS)))
         columns = {name: np.concatenate([each[name] for each in answers]).ravel() for name in answers[0]}
         return (
             {"dose": np.broadcast_to(doses[:, :width], (len(covariates), width)).ravel()}
@@ -93,9 +100,21 @@ class RowModel:
             | {"imputed": np.repeat(np.isnan(covariates).any(axis=1), width)}
         )
 
-    def chunks(self, covariates: Floats, size: int = CHUNK_ROWS) -> Iterator[tuple[slice, Cases]]:
-        for start in range(0, len(covariates), size):
-            yield slice(start, start + size), self._cases(covariates[start : start + size])
+    def in_chunks(
+        self, work: Callable[[slice, Cases], Done], covariates: Floats, size: int = CHUNK_ROWS
+    ) -> list[Done]:
+        """Many rows are shared among threads, which each multiply on one core."""
+
+        def one(start: int) -> Done:
+            return work(rows := slice(start, start + size), self._cases(covariates[rows]))
+
+        if len(starts := range(0, len(covariates), size)) < THREADED_CHUNKS:
+            return list(map(one, starts))
+        with (
+            threadpool_limits(1, "blas"),
+            ThreadPoolExecutor(min(os.cpu_count() or 1, THREADED_CHUNKS)) as pool,
+        ):
+            return list(pool.map(one, starts))
 
     def means(self, cases: Cases) -> Floats:
         """(cases, nodes)."""
@@ -104,10 +123,7 @@ class RowModel:
     def _cases(self, covariates: Floats) -> Cases:
         has_gaps = np.isnan(covariates).any(axis=1)
         owners = np.repeat(np.arange(len(covariates)), np.where(has_gaps, FILLS, 1))
-        filled, is_outside = (
-            covariates[owners],
-            ((covariates < self.bounds[0]) | (covariates > self.bounds[1])).any(axis=1),
-        )
+        filled, is_inside = covariates[owners], ~((covariates < self.bounds[0]) | (covariates > self.bounds[1]))
         if has_gaps.any():
             filled[has_gaps[owners]] = self.gaps.fills(covariates[has_gaps]).reshape(-1, filled.shape[1])
         rows = replace(
@@ -115,12 +131,13 @@ class RowModel:
         )
         table = FeatureTable(rows)
         parts, strata = self.terms.parts(table.matrix(self.terms.features)), self.strata(table)
-        plausible = self.plausibility(rows, strata) & ~is_outside[owners, None]
+        plausible = self.plausibility(rows, strata) & is_inside[owners].all(axis=1, keepdims=True)
         return Cases(owners, parts, self.terms.predictors(parts, self.coefficients).T, strata, plausible)
 
     def _answer(self, cases: Cases, doses: Floats, width: int) -> Columns:
         """The columns of `doses` from `width` on are baselines. Each answer is (rows, width)."""
-        nodes, weights = (each.reshape(*doses.shape, 2) for each in self.curve.locate(doses.ravel()))
+        around, shares = self.curve.locate(doses.ravel())
+        nodes, weights = around.reshape(*doses.shape, 2), shares.reshape(*doses.shape, 2)
         each_case = np.arange(len(cases.owners))[:, None, None]
 
         def own(at_nodes: Floats | Mask) -> Floats:
@@ -156,15 +173,13 @@ class RowModel:
         }
         if doses.shape[1] > width:
             slopes = self.link.slope(predictors) * self.link.unit
-            changes, errors, departures = (
-                each - each[:, -1:] for each in (means, errors * slopes[..., None], departures * slopes)
+            changes, errors = means - means[:, -1:], errors * slopes[..., None]
+            # The two doses may lie on either side of a stratum's, where departures add up.
+            doubt = np.square(
+                (departures * slopes + (departures * slopes)[:, -1:]) * (doses != doses[:, -1:])
             )
-            change = cases.by_row(changes)
-            error = np.sqrt(
-                cases.by_row(
-                    np.square(errors).sum(axis=2) + departures**2 + (changes - change[cases.owners]) ** 2
-                )
-            )
+            change, variance = cases.by_row(changes), np.square(errors - errors[:, -1:]).sum(axis=2) + doubt
+            error = np.sqrt(cases.by_row(variance + (changes - change[cases.owners]) ** 2))
             answer |= {
                 "contrast": change,
                 "contrast_std_error": error,

@@ -5,6 +5,7 @@ Such errors average out of the curve, but not out of one row's. They are taken t
 """
 
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -50,7 +51,8 @@ def _evidence(fit: InfluenceSurface, functions: Floats) -> tuple[Floats, Floats,
     explained = (np.square(posterior.mean) * np.diag(posterior.information))[posterior.nodes + terms.owner]
     importance = np.bincount(terms.factors[terms.first, 0], explained, len(terms.features)) + 1
     directions = rng.normal(size=(DIRECTIONS, len(importance))) * importance**0.25
-    phases, sums, fitted = rng.uniform(0, 2 * np.pi, (DIRECTIONS, 1)), [0.0] * 4, []
+    phases, fitted = rng.uniform(0, 2 * np.pi, (DIRECTIONS, 1)), []
+    sums: list[Any] = [0.0] * 4
     for batch, regressors in islice(posterior.design, MOST_BATCHES):
         rows, angles = batch.rows, directions @ posterior.model.table.matrix(terms.features, batch.rows)
         waves = np.cos(angles / (angles.std() + 1e-300) + phases)

@@ -10,7 +10,7 @@ from doselab.models.arrays import Floats, Ints, row_blocks
 from doselab.models.errors import InputError
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.curve import Columns, Curve
-from doselab.models.rows.model import RowModel
+from doselab.models.rows.model import Cases, RowModel
 
 HALVINGS = 60
 
@@ -31,13 +31,16 @@ def candidates(curve: Curve) -> Ints:
 def offers(model: RowModel, covariates: Floats, payoff: Payoff) -> Offers:
     nodes, doses = candidates(model.curve), model.curve.nodes
     gains, usual = np.empty((len(covariates), len(nodes)), np.float32), np.empty(len(covariates))
-    for rows, cases in model.chunks(covariates):
+
+    def fill(rows: slice, cases: Cases) -> None:
         payoffs = payoff(model.means(cases), doses)
         usual[rows] = cases.by_row(
             np.einsum("ij,ij->i", payoffs, model.plausibility.usual[cases.strata])[:, None]
         )[:, 0]
         plausible = cases.by_row(cases.plausible[:, nodes].astype(np.float32)) >= 0.5
         gains[rows] = np.where(plausible, cases.by_row(payoffs[:, nodes]) - usual[rows, None], -np.inf)
+
+    model.in_chunks(fill, covariates)
     return Offers(gains, usual)
 
 

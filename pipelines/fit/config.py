@@ -1,5 +1,6 @@
 """From a config file and flags to a fit's config, and from a fit back to the config that reruns it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from doselab.models.densities import DENSITIES
 from doselab.models.errors import InputError
 from doselab.models.estimators.base import Estimator
 from doselab.pipelines.report.terminal import tell
-from doselab.pipelines.tables import load_sample
+from doselab.pipelines.tables import load_table
 from doselab.pipelines.tables.datasets import resolve_source
+from doselab.pipelines.tables.request import Table
 from doselab.tracking.store.redaction import redact
 
 _REQUIRED = {"data": "DATA"} | {role.name: role.flag for role in ROLES if role.required}
@@ -39,12 +41,16 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
     return FitConfig(**values)
 
 
-def read_sample(source: str, table: TableConfig, prepare: Preparation, **changes: Any) -> Sample:
+def read_sample(
+    source: str, table: TableConfig, prepare: Preparation, also: Sequence[str] = (), **changes: Any
+) -> tuple[Sample, Table]:
     """Read and validate a table, and tell the user what that did to it. `changes` replace its roles."""
-    sample = load_sample(resolve_source(source), replace(table.roles, **changes), prepare, **table.reading)
+    sample, read = load_table(
+        resolve_source(source), replace(table.roles, **changes), prepare, also=also, **table.reading
+    )
     for note in sample.notes:
         tell(f"Note: {note}")
-    return sample
+    return sample, read
 
 
 def input_files(source: str) -> list[Path]:

@@ -8,10 +8,12 @@ from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis, Result
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
+from doselab.pipelines.fit.answers import Asked
 from doselab.pipelines.fit.config import input_files, read_sample
 from doselab.pipelines.fit.runs import FitRuns, curve_table, fit_runs
 from doselab.pipelines.fit.shared_tuning import shared_tuning
 from doselab.pipelines.fit.summary import print_fit, print_where
+from doselab.pipelines.report.answers import answer_files
 from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
 from doselab.pipelines.report.terminal import printable, show_progress
 from doselab.tracking.runs.views import save_curves_view
@@ -31,13 +33,16 @@ def run_fit(
 
         check_model_name(register)
     if out:
-        prepare_folder(out, OUT_FILES, input_files(config.data))
+        prepare_folder(out, (*OUT_FILES, *answer_files(config.questions)), input_files(config.data))
     fit: FitRuns | None = None
     try:
         with show_progress():
             with stage("Opening the tracking store"):
                 connect()
-            analysis = Analysis(read_sample(config.data, config, config.prepare), settings, workers=workers)
+            sample, table = read_sample(config.data, config, config.prepare, also=config.by)
+            analysis = Analysis(sample, settings, workers=workers)
+            asked = Asked.of(config.questions, analysis, table.frame, table.marks(config.decimal))
+            del table
             with (
                 fit_runs(
                     analysis,
@@ -46,10 +51,12 @@ def run_fit(
                     reading=config.reading,
                     experiment=config.experiment,
                     adopt=True,
+                    asked=asked,
                 ) as fit,
                 shared_tuning(analysis.data, settings),
             ):
                 fit.add_curves(analysis.fit(estimators))
+                fit.add_answers()
                 fit.add_diagnostics()
                 if out:
                     _write_out(fit, out)
@@ -57,7 +64,11 @@ def run_fit(
         # Neither a lost store nor a full disk may hide a finished result.
         if fit and fit.results:
             print_fit(fit)
-    print_where(save_curves_view(fit.top.experiment_id, fit.top.draft), out)
+    print_where(
+        save_curves_view(fit.top.experiment_id, fit.top.draft),
+        out,
+        [*OUT_FILES, *fit.shown_answers().tables()],
+    )
     if register:
         from doselab.pipelines.promote import register as register_best
 
@@ -66,7 +77,11 @@ def run_fit(
 
 
 def record_results(
-    results: Sequence[Result], *, experiment: str | None = None, data_name: str | None = None
+    results: Sequence[Result],
+    *,
+    experiment: str | None = None,
+    data_name: str | None = None,
+    asked: Asked | None = None,
 ) -> list[str]:
     """Record finished results of one analysis as the command line would, and return their run ids.
 
@@ -76,10 +91,17 @@ def record_results(
     with (
         show_progress(),
         fit_runs(
-            results[0].analysis, estimators, source=data_name, reading={}, experiment=experiment, adopt=False
+            results[0].analysis,
+            estimators,
+            source=data_name,
+            reading={},
+            experiment=experiment,
+            adopt=False,
+            asked=asked or Asked(),
         ) as fit,
     ):
         fit.add_curves(results)
+        fit.add_answers()
         fit.add_diagnostics()
     save_curves_view(fit.top.experiment_id, fit.top.draft)
     return [run.id for run in fit.runs.values()]
@@ -89,4 +111,6 @@ def _write_out(fit: FitRuns, out: Path) -> None:
     with writing_in(out, f"The results are in the run {fit.top.id}."):
         write_csv(curve_table(fit.results), out / "curve.csv")
         write_csv(fit.summary(), out / "summary.csv")
+        for name, table in fit.shown_answers().tables().items():
+            write_csv(table, out / name)
         copyfile(fit.top.files / "report.html", out / "report.html")

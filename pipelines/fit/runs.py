@@ -10,9 +10,14 @@ import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics.assessment import Assessment
+from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.models.estimators.base import Estimator
+from doselab.models.rows.building import stored
+from doselab.models.rows.storage import Stored
 from doselab.models.runtime.progress import stage
+from doselab.pipelines.fit.answers import Asked
 from doselab.pipelines.fit.config import describe_source, resolved_settings, write_config
+from doselab.pipelines.report.answers import Answers, fullest
 from doselab.pipelines.report.concerns import assess
 from doselab.pipelines.report.exports import write_csv
 from doselab.pipelines.report.fit import fit_report
@@ -28,8 +33,10 @@ class FitRuns:
     top: ActiveRun
     runs: dict[str, ActiveRun]
     data_name: str
+    asked: Asked
     results: list[Result] = field(default_factory=list)
     assessments: list[Assessment] = field(default_factory=list)
+    answers: dict[str, Answers] = field(default_factory=dict)
 
     def add_curves(self, results: Sequence[Result]) -> None:
         """These come first and cost little, so that whatever stops the diagnostics leaves the curves."""
@@ -38,12 +45,26 @@ class FitRuns:
             log_result(self.runs[result.name].draft, result)
         for result in results:
             run = self.runs[result.name]
-            (run.files / "curve.json").write_text(json.dumps(result.curve.to_state()), encoding="utf-8")
+            Stored(result.curve).write(run.files)
             run.draft.has_model = True
             write_csv(curve_table([result]), run.files / "curve.csv")
             searches = [*result.analysis.problem.density.searches, *result.fit.searches]
             if trials := [row for search in searches for row in search.trials]:
                 write_csv(pd.DataFrame(trials), run.files / "trials.csv")
+
+    def add_answers(self) -> None:
+        """The model of the rows, and what the questions ask."""
+        goal = self.asked.questions.payoff
+        with stage("Rows, groups and policies"):
+            for result in self.results:
+                run = self.runs[result.name]
+                stored(result, goal.payoff if goal else None).write(run.files)
+                self.answers[result.name] = answers = self.asked.answer(result)
+                run.draft.log(metrics=answers.metrics())
+                for name, table in answers.tables().items():
+                    write_csv(table, run.files / name)
+                for name, figure in answers.figures().items():
+                    (run.files / f"{name}.png").write_bytes(png(figure))
 
     def add_diagnostics(self) -> None:
         """Complete and finish each run."""
@@ -69,8 +90,15 @@ class FitRuns:
         run.finish()
 
     def _write_report(self, run: ActiveRun, results: list[Result], assessments: list[Assessment]) -> None:
-        report = fit_report(results, assessments, data_name=self.data_name)
+        report = fit_report(results, assessments, answers=self.answers, data_name=self.data_name)
         (run.files / "report.html").write_text(report, encoding="utf-8")
+
+    def standings(self) -> list[Standing]:
+        pairs = zip(self.results, self.assessments, strict=True)
+        return rank(Entry.of(result.name, result, assessment) for result, assessment in pairs)
+
+    def shown_answers(self) -> Answers:
+        return self.answers[fullest(self.answers, [each.key for each in self.standings()])]
 
     def summary(self) -> pd.DataFrame:
         rows = [{"estimator": name, "run_id": run.id} | run.draft.metrics for name, run in self.runs.items()]
@@ -95,6 +123,7 @@ def fit_runs(
     reading: Mapping[str, Any],
     experiment: str | None,
     adopt: bool,
+    asked: Asked,
 ) -> Iterator[FitRuns]:
     """Start the runs, with their data and settings. `reading` holds the reader's options."""
     data_name, location = describe_source(source or "DataFrame")
@@ -102,7 +131,8 @@ def fit_runs(
         role: list(value) if isinstance(value, tuple) else value
         for role, value in asdict(analysis.data.roles).items()
     }
-    inputs = {"data": location if source else None, **reading, **roles}
+    questions = asked.questions.model_dump(mode="json", exclude_defaults=True)
+    inputs = {"data": location if source else None, **reading, **roles} | questions
     several = len(estimators) > 1
     title, kind = (data_name[:100], "fits") if several else (next(iter(estimators)), "fit")
     with tracked_run(title, kind=kind, experiment=experiment, adopt=adopt) as top:
@@ -111,6 +141,7 @@ def fit_runs(
         for name, run in runs.items():
             log_data(run.draft, analysis.data, data_name, location)
             log_settings(run.draft, every[name])
+            run.draft.log(params={"questions": questions})
             write_config(inputs | every[name], run.files / "config.yaml")
             run.draft.send_values()
         if several:
@@ -118,4 +149,4 @@ def fit_runs(
             options = {key: value for each in every.values() for key, value in each["options"].items()}
             together = next(iter(every.values())) | {"estimators": list(every), "options": options}
             write_config(inputs | together, top.files / "config.yaml")
-        yield FitRuns(top, runs, data_name if source else "")
+        yield FitRuns(top, runs, data_name if source else "", asked)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from doselab.models.analysis import Result
 from doselab.models.diagnostics.assessment import Concern
-from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.models.diagnostics.ranking import Standing
 from doselab.pipelines.fit.runs import FitRuns
+from doselab.pipelines.report.answers import Answers
 from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles, scale_of
 from doselab.pipelines.report.terminal import print_table, printable
@@ -43,16 +44,35 @@ def print_fit(fit: FitRuns) -> None:
 
 def _print_findings(fit: FitRuns) -> None:
     print()
-    pairs = {result.name: (result, each) for result, each in zip(fit.results, fit.assessments, strict=True)}
-    standings = rank(Entry.of(name, *pair) for name, pair in pairs.items())
+    results, standings = {result.name: result for result in fit.results}, fit.standings()
     print_table(_scores(fit, standings))
     if len(standings) > 1:
-        print(f"\n{verdict(standings, {name: name for name in pairs})}")
-    curves = {each.key: pairs[each.key][0].curve for each in standings}
-    headline = Headline(curves, {each.key: each.verdict for each in standings})
+        print(f"\n{verdict(standings, {name: name for name in results})}")
+    curves = {each.key: results[each.key].curve for each in standings}
+    headline = Headline(curves, {each.key: each.verdict for each in standings}, fit.asked.questions)
     finding = " ".join([headline.sentence, *headline.qualifications, headline.disagreement])
     print(printable(f"\n{headline.leader}: {finding.strip()}"))
+    _print_answers(fit.shown_answers())
     _print_concerns(fit)
+
+
+def _print_answers(answers: Answers) -> None:
+    figures, shares = ["estimate", "lower", "upper"], "{:.2f}".format
+    dose, baseline = (dose_text(answers.curve, each) for each in answers.contrast)
+    for groups in answers.groups:
+        print()
+        table = answers.effects(groups)[["group", "rows", *figures, "supported", "overlap"]]
+        title = f"The {answers.questions.scale} of {dose} against {baseline}, by {groups.name}"
+        print_table(table.astype({"group": str}), title, {"overlap": shares})
+        print(printable(answers.group_sentence(groups)))
+    if len(answers.policies):
+        print()
+        table = answers.policies[["policy", *figures, "moved", "supported", "overlap"]]
+        print_table(
+            table, f"The change in mean {answers.curve.outcome_name}", {"moved": shares, "overlap": shares}
+        )
+    if sentences := answers.decision_sentences():
+        print(f"\n{printable(' '.join(sentences))}")
 
 
 def _curves(results: list[Result]) -> pd.DataFrame:
@@ -91,9 +111,9 @@ def _print_concerns(fit: FitRuns) -> None:
         print(printable(f"- {prefix}{'Serious. ' * concern.blocking}{concern.message}"))
 
 
-def print_where(link: str, out: Path | None) -> None:
+def print_where(link: str, out: Path | None, files: list[str]) -> None:
     print()
     if out:
-        print(printable(f"Wrote curve.csv, summary.csv and report.html in {out}"))
+        print(printable(f"Wrote {', '.join(files[:-1])} and {files[-1]} in {out}"))
     opening = "open" if is_server(store_address()) else "run `doselab server` here and open"
     print(f"Recorded in {store_address()}. To see the curves, {opening}\n  {link}")

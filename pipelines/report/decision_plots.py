@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,8 @@ def plot_groups(groups: Groups, draw: Callable[..., Figure] = plot_curve) -> Fig
     count = len(groups.curves)
     across = 2 if count in (2, 4) else 3
     figure = Figure((9, 3.3 * ceil(count / across) + 0.4), layout="constrained")
-    panels, meanings = figure.subfigures(ceil(count / across), across, squeeze=False).flat, {}
+    panels = figure.subfigures(ceil(count / across), across, squeeze=False).flat
+    meanings: dict[str, Any] = {}
     mains = []
     for number, (label, curve) in enumerate(groups.curves.items()):
         draw(curve, axes=panels[number])
@@ -35,7 +37,9 @@ def plot_groups(groups: Groups, draw: Callable[..., Figure] = plot_curve) -> Fig
     ranges = np.array([main.get_ylim() for main in mains])
     for main in mains:
         main.set_ylim(ranges.min(), ranges.max())
-    figure.legend(meanings.values(), meanings, loc="outside upper left", ncols=5, frameon=False, fontsize=8)
+    figure.legend(
+        list(meanings.values()), list(meanings), loc="outside upper left", ncols=5, frameon=False, fontsize=8
+    )
     return figure
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
-from doselab.models.estimands.curve import LOW_OVERLAP, Curve
-from doselab.pipelines.report.wording import digits_for, fixed, number
+from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
+from doselab.models.estimands.questions import Questions
+from doselab.pipelines.report.wording import digits_for, fixed, number, p_text
 
 
 def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:
@@ -42,6 +43,24 @@ def main_contrast(curve: Curve) -> tuple[float, float]:
 
 def contrast_of(curve: Curve, dose: float, baseline: float) -> dict[str, Any]:
     return {name: values.item() for name, values in curve.contrast(dose, baseline).items()}
+
+
+def ratio_of(curve: Curve, dose: float, baseline: float) -> Columns:
+    """NaN, and no error, where a mean is not above zero."""
+    if (curve.curve([dose, baseline])["estimate"] > 0).all():
+        return curve.contrast(dose, baseline, "ratio")
+    blank = dict.fromkeys(["estimate", "std_error", "lower", "upper"], np.array([np.nan]))
+    return curve.contrast(dose, baseline) | blank
+
+
+def ratio_sentence(curve: Curve, dose: float, baseline: float) -> str:
+    ratio = {name: number(values.item(), 4) for name, values in ratio_of(curve, dose, baseline).items()}
+    if ratio["estimate"] == "n/a":
+        return "There is no ratio, as a mean is not above zero."
+    interval = f" ({curve.confidence} interval: {ratio['lower']} to {ratio['upper']})" * (
+        ratio["lower"] != "n/a"
+    )
+    return f"That is a ratio of {ratio['estimate']}{interval}."
 
 
 def scale_of(curve: Curve) -> float:
@@ -100,18 +119,22 @@ def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
         sentences.append("The interval includes zero: these two doses may make no difference.")
     p = curve.flat_p_value()
     finding = "a flat curve is rejected" if p < 1 - curve.level else "a flat curve, with no effect, fits too"
-    size = "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"
-    return [*sentences, f"Over all doses, {finding} (p {size})."]
+    return [*sentences, f"Over all doses, {finding} (p {p_text(p)})."]
 
 
 class Headline:
     """What a report and the terminal lead with: the first-ranked curve's main contrast, in words."""
 
-    def __init__(self, curves: Mapping[str, Curve], verdicts: Mapping[str, str]) -> None:
+    def __init__(
+        self, curves: Mapping[str, Curve], verdicts: Mapping[str, str], asked: Questions | None = None
+    ) -> None:
         """Both are by the label of a run, and `curves` are in order of rank."""
+        asked = asked or Questions()
         self.leader, self.curve = next(iter(curves.items()))
-        self.doses, self.scale = main_contrast(self.curve), scale_of(self.curve)
+        self.doses, self.scale = asked.contrast or main_contrast(self.curve), scale_of(self.curve)
         self.sentence = effect_sentence(self.curve, *self.doses)
+        if asked.scale == "ratio":
+            self.sentence += f" {ratio_sentence(self.curve, *self.doses)}"
         self.qualifications = qualifications(self.curve, *self.doses)
         tied = {label: curve for label, curve in curves.items() if verdicts[label] == "tied"}
         self.disagreement = disagreement(self.curve, tied, *self.doses)

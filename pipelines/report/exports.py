@@ -16,13 +16,13 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def write_csv(frame: "pd.DataFrame", path: Path) -> None:
+def write_csv(frame: "pd.DataFrame", path: Path, append: bool = False) -> None:
     """Write `frame` as UTF-8. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.rename(columns=_as_text)
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind not in "biufmM":
             safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))
-    safe.to_csv(path, index=False)
+    safe.to_csv(path, index=False, mode="a" if append else "w", header=not append)
 
 
 def _as_text(value: object) -> object:

@@ -1,6 +1,6 @@
 """The report of a fit, and of a design that has no outcome yet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,21 +11,32 @@ from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.balance import worst_first
 from doselab.models.diagnostics.digest import data_digest
 from doselab.models.diagnostics.ranking import Entry, rank
+from doselab.pipelines.report.answers import Answers, fullest
 from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles
-from doselab.pipelines.report.page import picture, render
+from doselab.pipelines.report.page import image_source, picture, render
 from doselab.pipelines.report.sensitivity import stated_sensitivity
 from doselab.pipelines.report.wording import digits_for
 
 TABLE_PERCENTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 
 
-def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, data_name: str = "") -> str:
+def fit_report(
+    results: Sequence[Result],
+    assessments: Sequence[Assessment],
+    *,
+    answers: Mapping[str, Answers] | None = None,
+    data_name: str = "",
+) -> str:
     """The results of one analysis. It leads with the one that ranks first."""
     fits = {result.name: (result, each) for result, each in zip(results, assessments, strict=True)}
     standings = rank(Entry.of(name, *fit) for name, fit in fits.items())
     curves = {each.key: fits[each.key][0].curve for each in standings}
-    headline = Headline(curves, {each.key: each.verdict for each in standings})
+    answering = fullest(answers or {}, list(curves))
+    shown = (answers or {}).get(answering)
+    headline = Headline(
+        curves, {each.key: each.verdict for each in standings}, shown.questions if shown else None
+    )
     (result, assessment), curve = fits[headline.leader], headline.curve
     doses = result.analysis.settings.doses or round_percentiles(curve, TABLE_PERCENTILES)
     return render(
@@ -40,6 +51,9 @@ def fit_report(results: Sequence[Result], assessments: Sequence[Assessment], *, 
         levels=pd.DataFrame(curve.curve(doses)),
         sensitivity=stated_sensitivity(result, *headline.doses),
         rivals=[(each, fits[each.key][1].concerns) for each in standings],
+        answers=shown,
+        answering=answering,
+        figures={name: image_source(each) for name, each in (shown.figures() if shown else {}).items()},
         verdict=verdict(standings, {name: name for name in fits}),
         overlay=picture(curves) if len(curves) > 1 else None,
     )

@@ -3,12 +3,15 @@
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from doselab.models.estimands.curve import LOW_OVERLAP, Curve
 from doselab.pipelines.report.wording import bound_text, covariate_label, fixed, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def render(template: str, **values: Any) -> str:
@@ -17,9 +20,14 @@ def render(template: str, **values: Any) -> str:
 
 def picture(curves: Curve | dict[str, Curve]) -> str:
     """A plot as the source of an `img`."""
-    from doselab.pipelines.report.plots import plot_curve, plot_curves, svg
+    from doselab.pipelines.report.plots import plot_curve, plot_curves
 
-    figure = plot_curve(curves) if isinstance(curves, Curve) else plot_curves(curves)
+    return image_source(plot_curve(curves) if isinstance(curves, Curve) else plot_curves(curves))
+
+
+def image_source(figure: "Figure") -> str:
+    from doselab.pipelines.report.plots import svg
+
     return f"data:image/svg+xml;base64,{b64encode(svg(figure)).decode()}"
 
 

@@ -57,3 +57,7 @@ def dose_ranges(nodes: Floats, atoms: int, marked: Mask, *, widened: bool) -> st
     if len(ranges) > MAX_RANGES:
         return f"in {len(ranges)} stretches from {text(ranges[0][0])} to {text(ranges[-1][1])}"
     return ", or ".join(" to ".join(dict.fromkeys(map(text, ends))) for ends in ranges)
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"

@@ -97,7 +97,7 @@ class Study:
 
 
 def prepare(config: StudyConfig) -> Study:
-    sample = read_sample(config.data.source, config.data, config.prepare) if config.data else None
+    sample = read_sample(config.data.source, config.data, config.prepare)[0] if config.data else None
     scenarios = [scenario for entry in config.designs for scenario in _scenarios(entry, sample)]
     name, count = Counter(scenario.name for scenario in scenarios).most_common(1)[0]
     if count > 1:

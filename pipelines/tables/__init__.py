@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,14 +13,13 @@ from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation import validate
 from doselab.models.data.validation.names import as_names, split_names
-from doselab.models.data.validation.numerals import DecimalMarks
 from doselab.models.errors import InputError
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.tables.dtypes import with_numbers
 from doselab.pipelines.tables.files import read_file
 from doselab.pipelines.tables.request import URL_VARIABLE, ReadRequest, Table
 
-__all__ = ["load_sample", "read_table", "split_names"]
+__all__ = ["load_sample", "load_table", "read_source", "read_table", "split_names"]
 
 QUERY_PREFIX = "sql:"
 
@@ -55,30 +55,43 @@ def read_table(
     >>> read_table("trial.csv")["dose"].tolist()
     [1.5, 2.0]
     """
-    table = _read(source, ReadRequest(columns=tuple(as_names(columns)), sheet=sheet, encoding=encoding))
-    return with_numbers(table.frame, DecimalMarks(decimal, table.commas_likely))
+    table = read_source(source, ReadRequest(columns=tuple(as_names(columns)), sheet=sheet, encoding=encoding))
+    return with_numbers(table.frame, table.marks(decimal))
 
 
 def load_sample(
+    source: str | Path | pd.DataFrame, roles: Roles, prepare: Preparation | None = None, **reading: Any
+) -> Sample:
+    return load_table(source, roles, prepare, **reading)[0]
+
+
+def load_table(
     source: str | Path | pd.DataFrame,
     roles: Roles,
     prepare: Preparation | None = None,
     *,
+    also: Sequence[str] = (),
     decimal: str | None = None,
     **reading: str | None,
-) -> Sample:
-    """Read the columns that have a role, and validate them. `reading` is as for `read_table`."""
+) -> tuple[Sample, Table]:
+    """Read the columns that have a role, and `also` those, and validate them.
+
+    `reading` is as for `read_table`.
+    """
     numbers, labels = tuple(roles.columns("numbers")), tuple(roles.columns("labels"))
     request = ReadRequest(
-        columns=(*numbers, *roles.columns("either"), *labels), numbers=numbers, labels=labels, **reading
+        columns=(*numbers, *roles.columns("either"), *labels, *also),
+        numbers=numbers,
+        labels=labels,
+        **reading,
     )
     with stage("Reading the table"):
-        table = Table(source) if isinstance(source, pd.DataFrame) else _read(source, request)
-        sample = validate(table.frame, roles, prepare, DecimalMarks(decimal, table.commas_likely))
-    return replace(sample, notes=(*table.notes, *sample.notes))
+        table = Table(source) if isinstance(source, pd.DataFrame) else read_source(source, request)
+        sample = validate(table.frame, roles, prepare, table.marks(decimal))
+    return replace(sample, notes=(*table.notes, *sample.notes)), table
 
 
-def _read(source: str | Path, request: ReadRequest) -> Table:
+def read_source(source: str | Path, request: ReadRequest) -> Table:
     if str(source).lower().startswith(QUERY_PREFIX):
         from doselab.pipelines.tables.sql import read_query
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header
+from doselab.models.data.validation.numerals import DecimalMarks
 from doselab.models.errors import InputError
 
 URL_VARIABLE = "DOSELAB_DATABASE_URL"
@@ -36,3 +37,6 @@ class Table:
     frame: pd.DataFrame  # indexed by row number as the user's own program shows it
     notes: list[str] = field(default_factory=list)
     commas_likely: bool = False  # as the decimal mark
+
+    def marks(self, declared: str | None) -> DecimalMarks:
+        return DecimalMarks(declared, self.commas_likely)

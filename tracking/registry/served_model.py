@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "curve"
 _REQUIREMENTS = ("mlflow", "numpy", "pandas")
-_ROW_REQUIREMENTS = ("pyarrow", "scipy")  # MLflow needs them too
+_ROW_REQUIREMENTS = ("pyarrow", "scipy", "threadpoolctl")  # MLflow needs them too
 
 
 def log_model(client: MlflowClient, run_id: str, content: Stored) -> str:

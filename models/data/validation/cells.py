@@ -65,6 +65,7 @@ class Cells:
             return None
         try:
             text = self.text if mark == "." else self.text.str.replace(mark, ".", regex=False)
+            pa.array(text.iloc[:1]).cast(pa.float64())  # a long cast is slow to fail
             return np.asarray(pa.array(text).cast(pa.float64()))
         except pa.ArrowInvalid:
             return None

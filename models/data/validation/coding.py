@@ -14,7 +14,7 @@ from doselab.models.data.validation.columns import TableColumns
 from doselab.models.data.validation.dates import Calendar, read_dates
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode
 from doselab.models.data.validation.limits import check_size
-from doselab.models.data.validation.numerals import NumberReader
+from doselab.models.data.validation.numerals import DecimalMarks, NumberReader
 from doselab.models.errors import InputError
 
 
@@ -79,8 +79,13 @@ def as_matrix(codings: Sequence[Coding], values: Sequence[Floats]) -> tuple[Floa
     return np.column_stack([np.empty((len(values[0]), 0)), *(each for _, each in columns)]), described
 
 
-def read_like(table: TableColumns, codings: Sequence[Coding], unseen_as_gaps: bool = False) -> Floats:
+def read_like(
+    table: TableColumns,
+    codings: Sequence[Coding],
+    marks: DecimalMarks | None = None,
+    unseen_as_gaps: bool = False,
+) -> Floats:
     """(rows, columns): another table's covariates, with NaN in the gaps."""
     pairs = [(coding, table.cells(table.header.resolve([coding.name])[0])) for coding in codings]
-    reader = NumberReader(cells for coding, cells in pairs if not (coding.levels or coding.calendar))
+    reader = NumberReader((cells for coding, cells in pairs if not (coding.levels or coding.calendar)), marks)
     return as_matrix(codings, [coding.read(cells, reader, unseen_as_gaps) for coding, cells in pairs])[0]

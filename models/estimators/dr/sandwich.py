@@ -27,7 +27,7 @@ class Sandwich:
     def covariance(self) -> Floats:
         """A large cluster can cancel its own influence, so clusters never count for more than lone rows."""
         stretch = np.sqrt(np.maximum(self._by_rows / self._variances, 1))
-        return self._products * np.outer(stretch, stretch)
+        return np.asarray(self._products * np.outer(stretch, stretch))
 
     def freedom(self, sample: Sample) -> Floats:
         """Satterthwaite's, for each statistic."""

@@ -89,7 +89,7 @@ class Subgroup:
         fitted, given = np.split(standard[1:], [2 * len(expected)])
         count = min(len(sample) // GROUP_ROWS_A_COVARIATE, MOST_GROUP_COVARIATES)
         leading = np.argsort(-np.abs(given @ (dose * weights)), kind="stable")[:count]
-        return np.vstack([fitted, given[leading] / 4]) * self._fit.correction.spread
+        return np.asarray(np.vstack([fitted, given[leading] / 4]) * self._fit.correction.spread)
 
     def _regress(self, members: Members, information: Floats, shapes: int) -> tuple[Floats, Floats, Floats]:
         """The coefficients, what turns the probes' sums into them, and the covariance of their bias.

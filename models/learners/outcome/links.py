@@ -82,7 +82,7 @@ class Log(Link):
 
     @classmethod
     def of(cls, outcome: Floats, weights: Floats) -> Self:
-        unit = np.average(outcome, weights=weights)
+        unit = float(np.average(outcome, weights=weights))
         return cls(
             unit=unit, bend=np.log(max(HEADROOM * weighted_quantile(outcome, 0.995, weights) / unit, 2.0))
         )
