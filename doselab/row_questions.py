@@ -17,7 +17,7 @@ from doselab.models.estimands.personalising import fold_models, personalising_ga
 from doselab.models.estimands.policies import policy_effect
 from doselab.models.estimands.questions import Policy
 from doselab.models.estimands.user_rules import Function, as_rule, by_fold
-from doselab.models.estimators.dr.moves import Rule
+from doselab.models.estimators.dr.transport import Rule
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.recommending import recommend
 

@@ -34,12 +34,12 @@ class Payoff:
 
 
 def best_dose(curve: Curve, payoff: Payoff) -> Columns:
-    """The supported node with the highest payoff U.
+    """The supported node with the highest payoff U, among those that some row lies nearest to.
 
     The band holds at every dose at once, and so at the chosen one: its critical value gives U's interval.
     `dose_lower` to `dose_upper` spans the doses that no other beats by that many standard errors.
     """
-    if not (nodes := np.flatnonzero(curve.supported)).size:
+    if not (nodes := np.flatnonzero(curve.supported & (curve.shares > 0))).size:
         raise InputError("No dose has enough data near it to be called the best.")
     doses = curve.nodes[nodes]
     worth = payoff.per_outcome(doses)

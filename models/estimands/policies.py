@@ -8,7 +8,8 @@ from doselab.models.arrays import Floats, Mask
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.curve import LOW_OVERLAP, Columns
 from doselab.models.estimators.dr.blind_spots import departures
-from doselab.models.estimators.dr.moves import Arm, Rule, Transport, change_in_payoff
+from doselab.models.estimators.dr.moves import change_in_payoff
+from doselab.models.estimators.dr.transport import Arm, Rule, Transport
 from doselab.models.inference.pooling import level_shifts, pooled
 from doselab.models.rows.building import row_model
 

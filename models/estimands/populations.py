@@ -64,7 +64,7 @@ def _density_ratios(sample: Sample, population: Sample, seed: int) -> Floats | N
         x,
         is_other / is_other.std(),
         leaves=LEAVES,
-        least_rows=min(LEAF_ROWS, len(x) // 4),
+        least_rows=min(LEAF_ROWS, len(is_other) // 4),
         gain=SPLIT_EVIDENCE,
     )
     if not rules:

@@ -10,7 +10,7 @@ from doselab.models.arrays import Floats, Ints
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation.names import Header
 from doselab.models.errors import InputError
-from doselab.models.estimators.dr.moves import Rule
+from doselab.models.estimators.dr.transport import Rule
 
 Function = Callable[[pd.DataFrame], Any]
 

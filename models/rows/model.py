@@ -123,7 +123,10 @@ class RowModel:
     def _cases(self, covariates: Floats) -> Cases:
         has_gaps = np.isnan(covariates).any(axis=1)
         owners = np.repeat(np.arange(len(covariates)), np.where(has_gaps, FILLS, 1))
-        filled, is_inside = covariates[owners], ~((covariates < self.bounds[0]) | (covariates > self.bounds[1]))
+        filled, is_inside = (
+            covariates[owners],
+            ~((covariates < self.bounds[0]) | (covariates > self.bounds[1])),
+        )
         if has_gaps.any():
             filled[has_gaps[owners]] = self.gaps.fills(covariates[has_gaps]).reshape(-1, filled.shape[1])
         rows = replace(

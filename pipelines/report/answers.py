@@ -12,8 +12,8 @@ from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.estimands.curve import Columns, Curve
 from doselab.models.estimands.groups import Groups
 from doselab.models.estimands.questions import Goal, Questions
-from doselab.pipelines.report.effect import dose_text, main_contrast, ratio_of
-from doselab.pipelines.report.wording import number, p_text
+from doselab.pipelines.report.effect import main_contrast, ratio_of
+from doselab.pipelines.report.wording import digits_for, number, p_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,7 +105,7 @@ class Answers:
         (goal, best, gain, shares, refusal), curve, dose = (
             self.decision,
             self.curve,
-            partial(dose_text, self.curve),
+            partial(number, digits=digits_for(self.curve.nodes)),
         )
         sentences = [f"The payoff is {_formula(goal, curve)}."]
         if best is not None:

@@ -62,15 +62,16 @@ def plot_policies(policies: pd.DataFrame, curve: Curve) -> Figure:
 
 def plot_payoff(curve: Curve, payoff: Payoff, best: pd.Series, recommended: Floats | None) -> Figure:
     """The payoff of one dose for all. `recommended` is the share of the rows that each node is best for."""
-    figure, table = Figure((8, 4.5), layout="constrained"), pd.DataFrame(curve.curve())
+    figure, table = Figure((8, 4.5), layout="constrained"), curve.curve(doses := curve.nodes)
     main, strip = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-    doses, shown = table["dose"].to_numpy(), table["supported"].to_numpy()
-    estimate, *ends = (
-        np.where(shown, payoff(table[name].to_numpy(), doses), np.nan)
-        for name in ("estimate", "band_lower", "band_upper")
-    )
-    main.fill_between(doses, *ends, color=COLOURS[0], alpha=0.15, lw=0, label=f"{curve.confidence} band")
-    main.plot(doses, estimate, color=COLOURS[0], linewidth=2)
+    shown, grid, atoms = curve.supported, slice(len(curve.grid)), slice(len(curve.grid), None)
+    names = ("estimate", "band_lower", "band_upper")
+    estimate, low, high = np.where(shown, [payoff(table[name], doses) for name in names], np.nan)
+    shade: dict[str, Any] = {"color": COLOURS[0], "alpha": 0.15, "lw": 0}
+    main.fill_between(curve.grid, low[grid], high[grid], label=f"{curve.confidence} band", **shade)
+    main.plot(curve.grid, estimate[grid], color=COLOURS[0], linewidth=2)
+    main.vlines(curve.atoms, low[atoms], high[atoms], color=COLOURS[0])
+    main.plot(curve.atoms, estimate[atoms], "o", color=COLOURS[0])
     main.plot(best["dose"], best["estimate"], "o", color=COLOURS[1], label="Best dose for all")
     main.axvspan(
         best["dose_lower"], best["dose_upper"], color=COLOURS[1], alpha=0.08, lw=0, label="May be as good"
