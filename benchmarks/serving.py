@@ -20,7 +20,6 @@ import requests
 
 from benchmarks.background import free_port, running
 from doselab import DoseResponse
-from doselab.tracking.registry.served_model import save_model
 
 REQUESTS = {1: 600, 1000: 150}  # by rows
 TRIVIAL = """
@@ -48,7 +47,7 @@ def save_models(folder: Path) -> list[Path]:
     income, shock, noise = np.random.default_rng(0).normal(size=(3, 2000))
     frame = pd.DataFrame({"dose": income + shock, "outcome": 2 * income + shock + noise, "income": income})
     fitted = DoseResponse(estimator="ipw").fit(frame, dose="dose", outcome="outcome", covariates=["income"])
-    save_model(fitted.result.curve, folder / "curve")
+    fitted.save(folder / "curve")
     answer = list(pyfunc.load_model(str(folder / "curve")).predict({"dose": 0}))
     for name, columns in {"narrow": [], "wide": answer}.items():
         (source := folder / f"{name}.py").write_text(TRIVIAL.format(columns=columns))

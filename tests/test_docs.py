@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from itertools import groupby
@@ -21,6 +22,10 @@ def name(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=name)
 def test_examples_run_in_an_empty_directory(page, tmp_path):
+    if page.name == "pollution.md":  # its table is under the GPL, and comes from R
+        if not (table := os.environ.get("DOSELAB_PM25_CSV")):
+            pytest.skip("Set DOSELAB_PM25_CSV to the table that the page exports.")
+        shutil.copy(table, tmp_path / "pm25.csv")
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MLFLOW_")} | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "XDG_DATA_HOME": str(tmp_path / "data"),

@@ -2,8 +2,9 @@
 
 import doctest
 import inspect
-import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import doselab
@@ -16,10 +17,10 @@ PUBLIC = [*(getattr(doselab, name) for name in doselab.__all__), Sensitivity]
 @pytest.fixture(scope="module")
 def fitted():
     """The frame and the model of the class's own example."""
-    names = dict(vars(sys.modules[DoseResponse.__module__]))
+    names = {"np": np, "pd": pd, "DoseResponse": DoseResponse}
     *setup, fit = doctest.DocTestParser().get_examples(DoseResponse.__doc__)
     exec("".join(example.source for example in setup), names)
-    return {"frame": names["frame"], "model": eval(fit.source, names)}
+    return names | {"model": eval(fit.source, names)}
 
 
 @pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__name__)

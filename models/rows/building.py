@@ -117,6 +117,9 @@ def _gap_model(sample: Sample, columns: list[Covariate]) -> GapModel:
     from sklearn.utils.extmath import randomized_svd
 
     marks = np.quantile(sample.covariates, (np.arange(MARKS) + 0.5) / MARKS, axis=0, method="lower").T
+    # Rounded, so that none is a row's own value, which a request's last digit would then fall beside.
+    for own, spread in zip(marks, centre_and_scale(sample.covariates, sample.weights)[1], strict=True):
+        own.round(3 - int(np.floor(np.log10(spread))), out=own)
     values = scores(columns, marks, sample.covariates)
     centre, scale = centre_and_scale(values, sample.weights)
     standard = (values - centre) / scale * np.sqrt(sample.weights / len(sample))[:, None]

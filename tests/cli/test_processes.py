@@ -37,7 +37,7 @@ ROLES = {
 
 
 @pytest.mark.parametrize(
-    "name", [*ESTIMATORS, "main", "config", "urban_niebler", "simulate", "compare", "promote"]
+    "name", [*ESTIMATORS, "main", "config", "urban_niebler", "simulate", "compare", "promote", "score"]
 )
 def test_each_entry_point_is_a_command_that_parses(name):
     entry = load_project(str(ROOT)).get_entry_point(name)
@@ -73,12 +73,13 @@ def mlflow_run(entry, **parameters):
 
 @pytest.mark.slow
 def test_an_estimators_entry_point_is_the_run_itself(store):
-    mlflow_run("linear", intervals="false")
+    mlflow_run("linear", intervals="false", contrast="10,0", payoff="value=-1,cost=0.1")
     [run] = connect().search_runs(["0"])
     [fit] = find_fits()
     assert (fit.id, run.data.tags["mlflow.project.entryPoint"]) == (run.info.run_id, "linear")
     assert (fit.params["data.dose"], fit.params["data.outcome"]) == (ROLES["dose"], ROLES["outcome"])
     assert fit.params["fit.intervals"] == "false"
+    assert {"contrast", "best_dose"} <= set(fit.metrics)
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import pytest
 
 from doselab.cli import main
 from doselab.models.errors import InputError
+from doselab.models.rows.storage import Stored
 from doselab.pipelines.promote import Refused, promote, register, roll_back
 from doselab.tracking.registry.served_model import log_model
 from doselab.tracking.runs.lifecycle import tracked_run
@@ -35,7 +36,7 @@ def fit(name):
         with tracked_run("dr", kind="fit", experiment=name) as run:
             run.draft.log(params={"fit.estimator": estimator, "data": data})
             run.draft.log(tags={f"doselab.{key}": value for key, value in tags.items()})
-            log_model(connect(), run.id, CURVE)
+            log_model(connect(), run.id, Stored(CURVE))
         return run.id
 
     return record

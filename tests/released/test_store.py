@@ -13,6 +13,7 @@ import mlflow
 import pandas as pd
 import pytest
 
+from doselab import DoseResponse, InputError
 from doselab.cli import main
 from doselab.tracking.runs.queries import find_fits, load_curve
 from doselab.tracking.store.connection import connect
@@ -95,6 +96,13 @@ def test_its_champion_is_served():
     assert dict(answer[list(CHAMPION_AT_6_AGAINST_4)]) == pytest.approx(CHAMPION_AT_6_AGAINST_4)
     # A stored model runs its own copy of the code, so today's must be asked too.
     assert load_curve(DR).contrast(6, 4)["lower"] == pytest.approx([answer["contrast_lower"]])
+
+
+def test_its_champion_is_loaded_as_a_curve():
+    model = DoseResponse.load("models:/sales@champion")
+    assert model.contrast(6, 4).lower.item() == pytest.approx(CHAMPION_AT_6_AGAINST_4["contrast_lower"])
+    with pytest.raises(InputError, match="a curve alone"):
+        model.recommend(pd.DataFrame())
 
 
 def test_its_champion_is_rolled_back_and_promoted_again():

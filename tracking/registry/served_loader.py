@@ -70,18 +70,22 @@ class ServedModel:
 
 def _as_frame(sent: Any) -> pd.DataFrame:
     """MLflow hands over a frame, a list of records, or a mapping of columns or of one row's values."""
-    if isinstance(sent, pd.DataFrame):
-        return sent
+    if isinstance(sent, pd.DataFrame | pd.Series):
+        return pd.DataFrame(sent, copy=False)
+    plain = _without_arrays(sent)
+    has_columns = isinstance(plain, dict) and any(
+        isinstance(values, list | tuple) for values in plain.values()
+    )
+    return pd.DataFrame(plain if has_columns or isinstance(plain, list) else [plain])
+
+
+def _without_arrays(sent: Any) -> Any:
+    """MLflow's server wraps even a single value in an array."""
     if isinstance(sent, Mapping):
-        columns = {
-            name: values.tolist() if hasattr(values, "tolist") else values for name, values in sent.items()
-        }
-        return pd.DataFrame(
-            columns if any(isinstance(each, list | tuple) for each in columns.values()) else [columns]
-        )
-    if isinstance(sent, pd.Series):
-        return sent.to_frame()
-    return pd.DataFrame(np.atleast_1d(sent).tolist())
+        return {name: _without_arrays(values) for name, values in sent.items()}
+    if isinstance(sent, list):
+        return list(map(_without_arrays, sent))
+    return _without_arrays(sent.tolist()) if hasattr(sent, "tolist") else sent
 
 
 def _with_baselines(columns: Columns, baselines: Floats) -> Columns:

@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 from doselab.models.estimands.curve import Curve
-from doselab.tracking.registry import served_model
+from doselab.models.rows.storage import Stored
+from doselab.tracking.registry import served_code
 from doselab.tracking.registry.served_model import log_model, save_model
+from tests.serving import load, post
 
 CURVE = Curve(
     dose_name="ads",
@@ -43,24 +45,9 @@ BY_HAND = {
 }
 
 
-def load(path):
-    from mlflow import pyfunc
-
-    return pyfunc.load_model(str(path), suppress_warnings=True)
-
-
-def post(model, body, content_type="application/json"):
-    """What MLflow's scoring server answers, parsed as strictly as a browser would."""
-    from mlflow.pyfunc.scoring_server import invocations
-
-    text = body if isinstance(body, str) else json.dumps(body)
-    answer = invocations(text, content_type, model, model.metadata.get_input_schema())
-    return json.loads(answer.response, parse_constant=pytest.fail)["predictions"]
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    save_model(CURVE, path := tmp_path_factory.mktemp("model"))
+    save_model(Stored(CURVE), path := tmp_path_factory.mktemp("model"))
     return path
 
 
@@ -138,8 +125,31 @@ def test_a_bad_dose_is_the_callers_error_and_names_its_row(model, row, message):
     assert refusal.value.get_http_status_code() == 400
 
 
+def test_the_dose_may_have_its_own_name_and_other_columns_come_back(model):
+    rows = [{"id": "007", "ads": 2, "estimate": 1}, {"id": None, "ads": 1.5, "estimate": 2}]
+    answers = post(model, {"dataframe_records": rows})
+    assert [(row["id"], row["sent_estimate"], row["estimate"]) for row in answers] == [
+        ("007", 1, 12),
+        (None, 2, 11),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"inputs": {"spend": 2}}, "no dose. Send it as 'dose' or 'ads'"),
+        ({"inputs": {"dose": 2}, "params": {"recommend": True}}, "a curve alone"),
+    ],
+)
+def test_a_request_that_a_curve_cannot_answer_says_why(model, body, message):
+    from mlflow.exceptions import MlflowException
+
+    with pytest.raises(MlflowException, match=message):
+        post(model, body)
+
+
 def test_a_state_of_another_format_is_refused(tmp_path):
-    save_model(CURVE, tmp_path)
+    save_model(Stored(CURVE), tmp_path)
     (tmp_path / "curve.json").write_text(json.dumps(CURVE.to_state() | {"format_version": 99}))
     with pytest.raises(ValueError, match="format 99"):
         load(tmp_path)
@@ -148,17 +158,17 @@ def test_a_state_of_another_format_is_refused(tmp_path):
 def test_models_with_different_code_each_run_their_own(model, tmp_path, monkeypatch):
     sources = tmp_path / "sources"
     sources.mkdir()
-    shutil.copy(served_model.files("doselab.tracking.registry") / "served_loader.py", sources)
-    code = (served_model.files("doselab.models.estimands") / "curve.py").read_text()
+    shutil.copy(served_code.files("doselab.tracking.registry") / "served_loader.py", sources)
+    code = (served_code.files("doselab.models.estimands") / "curve.py").read_text()
     (sources / "curve.py").write_text(code + "\nCurve.slope = lambda self, doses: {'estimate': -doses}\n")
-    monkeypatch.setattr(served_model, "files", lambda package: sources)
-    save_model(CURVE, tmp_path / "other")
+    monkeypatch.setattr(served_code, "files", lambda package: sources)
+    save_model(Stored(CURVE), tmp_path / "other")
     request = pd.DataFrame({"dose": [2]})
     assert [each.predict(request)["slope"][0] for each in (load(tmp_path / "other"), model)] == [-2.0, 2.0]
 
 
 def test_it_is_plain_text_and_loads_without_doselab_torch_or_lightgbm(tmp_path):
-    save_model(CURVE, tmp_path)
+    save_model(Stored(CURVE), tmp_path)
     assert {path.suffix for path in tmp_path.rglob("*")} == {"", ".json", ".py", ".txt", ".yaml"}
     pins = (tmp_path / "requirements.txt").read_text().split()
     assert [pin.partition("==")[0] for pin in pins] == ["mlflow", "numpy", "pandas"]
@@ -174,7 +184,7 @@ print(mlflow.pyfunc.load_model(".").predict({"dose": 2, "baseline": 0}).to_json(
 
 
 def test_a_curve_without_intervals_is_served_with_null_intervals(tmp_path):
-    save_model(replace(CURVE, covariance=np.full((5, 5), np.nan)), tmp_path)
+    save_model(Stored(replace(CURVE, covariance=np.full((5, 5), np.nan))), tmp_path)
     [row] = post(load(tmp_path), {"inputs": {"dose": 2}})
     assert (row["estimate"], row["lower"], row["band_upper"]) == (12.0, None, None)
 
@@ -190,8 +200,8 @@ def test_a_retry_after_any_failed_step_leaves_one_whole_model(step, store, monke
     run_id = client.create_run(experiment).info.run_id
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):
         patch.setattr(client, step, lost)
-        log_model(client, run_id, CURVE)
-    ids = {log_model(client, run_id, CURVE) for _ in range(2)}
+        log_model(client, run_id, Stored(CURVE))
+    ids = {log_model(client, run_id, Stored(CURVE)) for _ in range(2)}
     [logged] = client.search_logged_models([experiment])
     assert ids == {logged.model_id}
     assert [output.model_id for output in client.get_run(run_id).outputs.model_outputs] == [logged.model_id]
