@@ -157,9 +157,8 @@ class DoseResponse(CurveQuestions, RowQuestions):
         """
         with show_progress():
             [result] = self._analysis(frame, roles).fit()
-        self._source = Source(
-            result, result, frame.copy(deep=False)
-        )  # pandas copies a column when it changes
+        # The copy is free: pandas copies a column only when the user changes it.
+        self._source = Source(result, result, frame.copy(deep=False))
         return self
 
     @property

@@ -50,6 +50,7 @@ LEAST_STRATUM_SPREAD = 0.02  # of the dose's SD, so that the doubt rises smoothl
 # A group's own departure from the outcome model
 SPLIT_EVIDENCE = 25.0  # the χ² that a small tree needs for a split: beyond the luckiest of thousands
 GROUP_SHAPE_SD = 0.7  # its effect may well be half or double the fitted one
+GROUP_LINE_SD, GROUP_COVARIATE_SD = 4.0, 0.25  # in SDs of the outcome; the first is as good as unpenalised
 GROUP_ROWS_A_COVARIATE, MOST_GROUP_COVARIATES = 30, 20
 
 # How the flat test divides its level among shapes. Most effects are trends, so the line has the most

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag, pinvh
+from scipy.linalg import pinvh
 from scipy.special import fdtrc
 
 from doselab.models.analysis import Result
@@ -15,8 +15,8 @@ from doselab.models.data.grouping import Grouping
 from doselab.models.data.sample import Sample
 from doselab.models.estimands.curve import Columns, Curve
 from doselab.models.estimators.base import Fit
-from doselab.models.estimators.dr.subgroups import Members, Subgroup, side_by_side
-from doselab.models.estimators.dr.surface import InfluenceSurface, Uncertainty
+from doselab.models.estimators.dr.subgroups import Members, Subgroup, subgroup_fits
+from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.inference.bands import make_curve
 from doselab.models.inference.pooling import pooled, with_wild_rows
 from doselab.models.inference.support import Support
@@ -66,18 +66,6 @@ def group_curves(result: Result, grouping: Grouping) -> Groups:
     )
 
 
-def subgroup_fit(
-    fit: InfluenceSurface, values: Floats, uncertainty: Uncertainty, bias: Floats, shares: Floats
-) -> Fit:
-    """In the outcome's units. `shares` weight the values' degrees of freedom."""
-    return Fit(
-        values=values,
-        predict=fit.surface.predict,
-        covariance=(uncertainty.covariance + bias) * fit.surface.link.unit**2,
-        degrees_of_freedom=float(shares.sum() / (shares @ (1 / uncertainty.freedom))),
-    )
-
-
 def _fits(fit: InfluenceSurface, grouping: Grouping, rows: Sequence[Ints], shapes: Floats) -> list[Fit]:
     """Each group's curve, then the coefficients of `shapes` in all the curves, and in their logarithms."""
     link, own, averaged, groups = fit.surface.link, fit.posterior.model.table, fit.curve.table, []
@@ -86,35 +74,15 @@ def _fits(fit: InfluenceSurface, grouping: Grouping, rows: Sequence[Ints], shape
         if averaged is not own and len(others := _rows_of(averaged.sample, grouping, group)):
             population = averaged.take(others)
         groups.append(Subgroup(fit, Members(members, table), population))
-    curves = [link.in_outcome_units(group.values) for group in groups]
-    positive = [np.where(curve > 0, curve, 1) for curve in curves]
-    is_positive = all((curve > 0)[shapes.any(axis=0)].all() for curve in curves)
-    tests: list[
-        tuple[Floats, list[Floats]]
-    ] = [  # the values, and their derivatives with respect to the curves
-        (np.concatenate([shapes @ curve for curve in curves]), [shapes] * len(curves)),
-        (
-            np.concatenate([shapes @ np.log(curve) for curve in positive]) * (1 if is_positive else np.nan),
-            [shapes / curve for curve in positive],
-        ),
-    ]
-    statistics = [group.statistic(np.eye(len(group.values))) for group in groups]
-    statistics += [
-        side_by_side(list(map(Subgroup.statistic, groups, derivatives))) for _, derivatives in tests
-    ]
-    found = fit.uncertainties(statistics)
-    fit.forget()
-    shares = fit.surface.scale.shares
-    fits = [
-        subgroup_fit(fit, curve, each, group.bias_covariance, shares)
-        for curve, group, each in zip(curves, groups, found, strict=False)
-    ]
-    for (values, derivatives), each in zip(tests, found[len(groups) :], strict=True):
-        bias = block_diag(
-            *(by @ group.bias_covariance @ by.T for by, group in zip(derivatives, groups, strict=True))
-        )
-        fits.append(subgroup_fit(fit, values, each, bias, np.ones(len(values))))
-    return fits
+    curves = link.in_outcome_units(np.array([group.values for group in groups]))
+    identity, is_positive = np.eye(curves.shape[1]), (curves[:, shapes.any(axis=0)] > 0).all()
+    positive = np.where(curves > 0, curves, 1)
+    # Each answer's values, and their derivative with respect to each curve that they depend on.
+    answers = [(curve, {group: identity}) for curve, group in zip(curves, groups, strict=True)]
+    answers.append(((curves @ shapes.T).ravel(), dict.fromkeys(groups, shapes)))
+    logarithms = (np.log(positive) @ shapes.T).ravel() * (1 if is_positive else np.nan)
+    answers.append((logarithms, dict(zip(groups, shapes / positive[:, None], strict=True))))
+    return subgroup_fits(fit, answers)
 
 
 def _rows_of(sample: Sample, grouping: Grouping, group: int) -> Ints:

@@ -9,10 +9,9 @@ from doselab.models.arrays import Floats, child_seed
 from doselab.models.constants import SPLIT_EVIDENCE
 from doselab.models.data.sample import Sample
 from doselab.models.errors import InputError
-from doselab.models.estimands.groups import subgroup_fit
 from doselab.models.estimators.base import Fit
 from doselab.models.estimators.dr import read_curve
-from doselab.models.estimators.dr.subgroups import Members, Subgroup
+from doselab.models.estimators.dr.subgroups import Members, Subgroup, subgroup_fits
 from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.inference.bands import make_curve
 from doselab.models.inference.pooling import pooled, with_wild_rows
@@ -51,9 +50,8 @@ def _carried(fit: InfluenceSurface, population: Sample, seed: int) -> Fit:
     group = Subgroup(
         fit, Members(rows, fit.posterior.model.table.take(rows), emphasis[rows] / emphasis.max()), table
     )
-    [uncertainty] = fit.uncertainties([group.statistic(np.eye(len(group.values)))])
     values = fit.surface.link.in_outcome_units(group.values)
-    return subgroup_fit(fit, values, uncertainty, group.bias_covariance, fit.surface.scale.shares)
+    return subgroup_fits(fit, [(values, {group: np.eye(len(values))})])[0]
 
 
 def _density_ratios(sample: Sample, population: Sample, seed: int) -> Floats | None:

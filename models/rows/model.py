@@ -78,10 +78,9 @@ class RowModel:
         `baselines`, of shape (rows, 1) or (1, 1), add each line's contrast with the row's own baseline.
         """
         if not (width := doses.shape[1]) or not len(covariates):  # no lines, under the usual columns
+            zero = np.zeros((1, 1))
             line = self.predict(
-                np.zeros((1, covariates.shape[1])),
-                np.zeros((1, 1)),
-                None if baselines is None else np.zeros((1, 1)),
+                zero.repeat(covariates.shape[1], 1), zero, None if baselines is None else zero
             )
             return {name: values[:0] for name, values in line.items()}
         if baselines is not None:
@@ -123,10 +122,8 @@ class RowModel:
     def _cases(self, covariates: Floats) -> Cases:
         has_gaps = np.isnan(covariates).any(axis=1)
         owners = np.repeat(np.arange(len(covariates)), np.where(has_gaps, FILLS, 1))
-        filled, is_inside = (
-            covariates[owners],
-            ~((covariates < self.bounds[0]) | (covariates > self.bounds[1])),
-        )
+        is_inside = ~((covariates < self.bounds[0]) | (covariates > self.bounds[1]))
+        filled = covariates[owners]
         if has_gaps.any():
             filled[has_gaps[owners]] = self.gaps.fills(covariates[has_gaps]).reshape(-1, filled.shape[1])
         rows = replace(
@@ -149,21 +146,14 @@ class RowModel:
         def shared(at_nodes: Floats) -> Floats:
             return np.asarray(np.einsum("rdn...,rdn->rd...", at_nodes[nodes], weights))
 
-        predictors, means, departures = (
-            own(cases.predictors),
-            own(self.means(cases)),
-            own(self.departures[cases.strata]),
-        )
+        predictors, means = own(cases.predictors), own(self.means(cases))
+        departures = own(self.departures[cases.strata])
         # (cases, doses, rank): the predictor's error for each independent error in the coefficients.
-        errors = shared(self.terms.dose_table) @ self._loadings(cases) + shared(
-            self.root[: len(self.offsets)]
-        )
+        errors = shared(self.terms.dose_table) @ self._loadings(cases)
+        errors += shared(self.root[: len(self.offsets)])
         estimate, middle = cases.by_row(means), cases.by_row(predictors)
-        variance = (
-            np.einsum("rdk,rdk->rd", errors, errors)
-            + departures**2
-            + (predictors - middle[cases.owners]) ** 2
-        )
+        between_fills = (predictors - middle[cases.owners]) ** 2
+        variance = np.einsum("rdk,rdk->rd", errors, errors) + departures**2 + between_fills
         error, critical = np.sqrt(cases.by_row(variance)), self.curve.point_critical
         offsets = shared(self.offsets)[np.searchsorted(cases.owners, np.arange(len(error))) % len(doses)]
         supported = cases.by_row(1.0 * (own(cases.plausible) > 1 - 1e-9)) >= 0.5
@@ -176,11 +166,13 @@ class RowModel:
         }
         if doses.shape[1] > width:
             slopes = self.link.slope(predictors) * self.link.unit
-            changes, errors = means - means[:, -1:], errors * slopes[..., None]
-            # The two doses may lie on either side of a stratum's, where departures add up.
-            doubt = np.square(
-                (departures * slopes + (departures * slopes)[:, -1:]) * (doses != doses[:, -1:])
+            changes, errors, departures = (
+                means - means[:, -1:],
+                errors * slopes[..., None],
+                departures * slopes,
             )
+            # The two doses may lie on either side of a stratum's, where departures add up.
+            doubt = np.square(departures + departures[:, -1:]) * (doses != doses[:, -1:])
             change, variance = cases.by_row(changes), np.square(errors - errors[:, -1:]).sum(axis=2) + doubt
             error = np.sqrt(cases.by_row(variance + (changes - change[cases.owners]) ** 2))
             answer |= {

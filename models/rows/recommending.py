@@ -34,9 +34,8 @@ def offers(model: RowModel, covariates: Floats, payoff: Payoff) -> Offers:
 
     def fill(rows: slice, cases: Cases) -> None:
         payoffs = payoff(model.means(cases), doses)
-        usual[rows] = cases.by_row(
-            np.einsum("ij,ij->i", payoffs, model.plausibility.usual[cases.strata])[:, None]
-        )[:, 0]
+        weighted = np.einsum("ij,ij->i", payoffs, model.plausibility.usual[cases.strata])
+        usual[rows] = cases.by_row(weighted[:, None])[:, 0]
         plausible = cases.by_row(cases.plausible[:, nodes].astype(np.float32)) >= 0.5
         gains[rows] = np.where(plausible, cases.by_row(payoffs[:, nodes]) - usual[rows, None], -np.inf)
 

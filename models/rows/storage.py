@@ -87,9 +87,8 @@ def _write_rows(model: RowModel, folder: Path) -> None:
 
     state = {"format_version": FORMAT_VERSION, "model": described(model), "features": features}
     np.savez(folder / ARRAYS, allow_pickle=False, **arrays)
-    (folder / STRUCTURE).write_text(
-        json.dumps(state, allow_nan=False), encoding="utf-8"
-    )  # last: it says all is there
+    # Written last, since it says that the rest is there.
+    (folder / STRUCTURE).write_text(json.dumps(state, allow_nan=False), encoding="utf-8")
 
 
 def _read_rows(folder: Path, curve: Curve) -> RowModel:

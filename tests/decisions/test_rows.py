@@ -124,3 +124,11 @@ def test_no_rows_give_no_lines_and_a_missing_covariate_is_named(model, shops):
         model.predict(shops.drop(columns="taste"))
     with pytest.raises(InputError, match="'size' holds 'big' in row shop 0"):
         model.recommend(shops[:1].assign(size="big"))
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_one_rows_date_is_read_as_the_fitted_ones_were(shops, spelling):
+    days = pd.date_range("2024-03-01", periods=300)
+    frame = shops.head(300).assign(day=days.strftime(spelling), sales=lambda table: table.sales + days.month)
+    fit = DoseResponse(density="normal").fit(frame, **ROLES | {"covariates": ["size", "day"]})
+    assert fit.predict(frame[10:11], 5).estimate.item() == pytest.approx(fit.predict(frame, 5).estimate[10])

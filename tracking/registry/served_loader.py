@@ -90,13 +90,10 @@ def _without_arrays(sent: Any) -> Any:
 
 def _with_baselines(columns: Columns, baselines: Floats) -> Columns:
     given, contrasts = ~np.isnan(baselines), [name for name in columns if name.startswith("contrast")]
-    answers = {name: values for name, values in columns.items() if name not in contrasts} | {
-        "baseline": baselines
-    }
+    answers = {name: values for name, values in columns.items() if name not in contrasts}
+    answers["baseline"] = baselines
     for name in contrasts:
-        answers[name] = (
-            columns[name] & given if columns[name].dtype == bool else np.where(given, columns[name], np.nan)
-        )
+        answers[name] = np.where(given, columns[name], False if name.endswith("supported") else np.nan)
     return answers
 
 

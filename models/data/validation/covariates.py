@@ -14,7 +14,7 @@ from doselab.models.data.sample import Sample
 from doselab.models.data.validation.cells import Cells, listed
 from doselab.models.data.validation.codes import CodeReader
 from doselab.models.data.validation.coding import Coding, as_matrix
-from doselab.models.data.validation.dates import Calendar
+from doselab.models.data.validation.dates import Calendar, order_shown
 from doselab.models.data.validation.labels import MISSING_LEVEL, encode_category, near_duplicates
 from doselab.models.data.validation.limits import MAX_CELLS, MAX_COLUMNS
 from doselab.models.data.validation.numerals import is_numeric
@@ -86,7 +86,8 @@ class CovariateReader:
 
     def _read_one(self, cells: Cells, days: Floats | None) -> tuple[Coding, Floats]:
         if days is not None:
-            return Coding(cells.name, calendar=Calendar.of(days), date_order=self._prepare.date_order), days
+            order = order_shown(cells, days) or self._prepare.date_order
+            return Coding(cells.name, calendar=Calendar.of(days), date_order=order), days
         if is_category(cells, self._roles):
             return self._as_category(cells, self._numbers.codes_among_labels(cells))
         values = self._numbers.read(cells, _IF_CATEGORY)

@@ -54,6 +54,16 @@ def read_dates(cells: Cells, order: Literal["dmy", "mdy"] | None = None) -> Floa
     return days
 
 
+def order_shown(cells: Cells, days: Floats) -> Literal["dmy", "mdy"] | None:
+    """How a column that was read as `days` spells day and month, since one cell alone may not show it."""
+    stamps = pd.to_datetime(np.floor(days), unit="D")
+    for row in np.flatnonzero((stamps.day <= 12) & (stamps.day != stamps.month))[:1]:
+        cell = Cells.of(cells.name, cells.column.iloc[[row]])
+        if (dmy := _read(cell, "dmy")) != _read(cell, "mdy"):
+            return "dmy" if dmy == days[row] else "mdy"
+    return None
+
+
 def _read(cells: Cells, order: str | None) -> Floats | None:
     column = cells.column
     dtype = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype

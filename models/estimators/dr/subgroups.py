@@ -5,17 +5,27 @@ shapes ψ(t) and on the covariates h(x) that predict its doses, as e ≈ μ′ �
 added to its curve. The level and the line are all but unshrunk, as in a fit to the group alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import softmax
 
 from doselab.models.arrays import Floats, Ints, centre_and_scale
-from doselab.models.constants import BIAS_SIZES, GROUP_ROWS_A_COVARIATE, GROUP_SHAPE_SD, MOST_GROUP_COVARIATES
+from doselab.models.constants import (
+    BIAS_SIZES,
+    GROUP_COVARIATE_SD,
+    GROUP_LINE_SD,
+    GROUP_ROWS_A_COVARIATE,
+    GROUP_SHAPE_SD,
+    MOST_GROUP_COVARIATES,
+)
+from doselab.models.estimators.base import Fit
 from doselab.models.estimators.dr.blind_spots import blind_covariance
 from doselab.models.estimators.dr.correction import bias_basis
+from doselab.models.estimators.dr.sandwich import Sandwich
 from doselab.models.estimators.dr.surface import InfluenceSurface, Statistic
 from doselab.models.learners.outcome.design import Batch, Design
 from doselab.models.learners.outcome.features import FeatureTable
@@ -54,15 +64,19 @@ class Subgroup:
         for batch, terms in Design(fit.surface.terms, members.table, scale, free_effect=True):
             fitted += (self._probes[:, batch.rows] * slopes[batch.rows]) @ terms.T
         self._gradient = self.average.gradient - self._by_probe @ fitted
-        # What the group's rows cannot rule out, and what no row shows.
-        self.bias_covariance = by_coefficient @ bias @ by_coefficient.T + blind_covariance(fit, self.average)
+        sampling = Sandwich(len(self.values))
+        for batch, influence in fit.averaged_rows(self.average, np.eye(len(self.values))):
+            sampling.add(batch, influence)
+        # What the residuals' sandwich leaves out: the rows averaged, the bends shrunk, and the blind spots.
+        self.other_covariance = (
+            sampling.covariance()
+            + by_coefficient @ bias @ by_coefficient.T
+            + blind_covariance(fit, self.average)
+        )
 
     def statistic(self, of_nodes: Floats) -> Statistic:
         """L θ."""
-        apart = partial(self._fit.averaged_rows, self.average, of_nodes)
-        return Statistic(
-            of_nodes @ self._gradient, partial(self._direct, of_nodes @ self._by_probe), apart=apart
-        )
+        return Statistic(of_nodes @ self._gradient, partial(self._direct, of_nodes @ self._by_probe))
 
     def _direct(self, by_probe: Floats, batch: Batch) -> Floats:
         slots, influence = self._slots[batch.rows], np.zeros((len(by_probe), len(batch.rows)))
@@ -73,11 +87,11 @@ class Subgroup:
         return influence
 
     def _shapes(self, members: Members) -> Floats:
-        """(nodes, shapes), each in its prior's SDs: the fitted curve itself, then the correction's basis."""
+        """(nodes, shapes), each in its prior's SDs: the fitted curve, a level, a line, then waves and jumps."""
         fit, scale = self._fit, self._fit.surface.scale
         curve = (self.average.values - scale.shares @ self.average.values) / np.diag(self.average.gradient)
         basis = bias_basis(scale, max(members.table.sample.cluster_count, 20)) * fit.correction.spread
-        return np.column_stack([GROUP_SHAPE_SD * curve, 4 * basis[:, :2], basis[:, 2:]])
+        return np.column_stack([GROUP_SHAPE_SD * curve, GROUP_LINE_SD * basis[:, :2], basis[:, 2:]])
 
     def _confounders(self, members: Members, weights: Floats) -> Floats:
         """The expected dose, its square, and the covariates most tied to the group's doses, by rows."""
@@ -85,11 +99,12 @@ class Subgroup:
         expected = members.table.matrix(model.expected_dose).clip(-3, 3)
         columns = np.vstack([sample.dose, expected, expected**2, sample.design.T]).T
         centre, spread = centre_and_scale(columns, weights)
-        dose, *_ = standard = ((columns - centre) / spread).T
-        fitted, given = np.split(standard[1:], [2 * len(expected)])
+        [dose], fitted, given = np.split(((columns - centre) / spread).T, [1, 1 + 2 * len(expected)])
         count = min(len(sample) // GROUP_ROWS_A_COVARIATE, MOST_GROUP_COVARIATES)
         leading = np.argsort(-np.abs(given @ (dose * weights)), kind="stable")[:count]
-        return np.asarray(np.vstack([fitted, given[leading] / 4]) * self._fit.correction.spread)
+        return np.asarray(
+            np.vstack([fitted, GROUP_COVARIATE_SD * given[leading]]) * self._fit.correction.spread
+        )
 
     def _regress(self, members: Members, information: Floats, shapes: int) -> tuple[Floats, Floats, Floats]:
         """The coefficients, what turns the probes' sums into them, and the covariance of their bias.
@@ -101,10 +116,8 @@ class Subgroup:
         scores = self._probes * fit.residuals.restored[members.rows]
         squares = np.array([np.square(np.bincount(clusters, each)).sum() for each in scores[1:shapes]])
         effect = max(np.mean(squares / (np.diag(information)[1:shapes] + 1e-300)), 1)
-        sums, information = (
-            self._probes @ fit.corrected_residuals[members.rows] / effect,
-            information / effect,
-        )
+        sums = self._probes @ fit.corrected_residuals[members.rows] / effect
+        information = information / effect
         priors = np.ones((len(BIAS_SIZES), len(sums)))
         priors[:, 3:shapes] = np.square(BIAS_SIZES)[:, None]
         covariances = np.linalg.inv(information + np.eye(len(sums)) / priors[:, None])
@@ -115,16 +128,27 @@ class Subgroup:
         return mean, within / effect, within - within @ information @ within + between
 
 
-def side_by_side(statistics: list[Statistic]) -> Statistic:
-    """Statistics of one size and of different populations, as one."""
+def subgroup_fits(
+    fit: InfluenceSurface, answers: Sequence[tuple[Floats, Mapping[Subgroup, Floats]]]
+) -> list[Fit]:
+    """In one pass. An answer is its values, and each group's part's derivative with respect to its curve."""
+    uncertainties, fits = fit.uncertainties([_stacked(parts) for _, parts in answers]), []
+    fit.forget()
+    for (values, parts), (covariance, freedom) in zip(answers, uncertainties, strict=True):
+        other = block_diag(*(by @ group.other_covariance @ by.T for group, by in parts.items()))
+        shares = fit.surface.scale.shares if len(parts) == 1 else None  # one part is a curve
+        fits.append(
+            Fit(
+                values=values,
+                predict=fit.surface.predict,
+                covariance=(covariance + other) * fit.surface.link.unit**2,
+                degrees_of_freedom=float(1 / np.average(1 / freedom, weights=shares)),
+            )
+        )
+    return fits
 
-    def apart() -> Iterator[tuple[Batch, Floats]]:
-        for place, statistic in enumerate(statistics):
-            for batch, influence in statistic.apart():
-                around = len(influence) * place, len(influence) * (len(statistics) - place - 1)
-                yield batch, np.pad(influence, (around, (0, 0)))
 
+def _stacked(parts: Mapping[Subgroup, Floats]) -> Statistic:
+    statistics = [group.statistic(by) for group, by in parts.items()]
     gradient = np.vstack([each.gradient for each in statistics])
-    return Statistic(
-        gradient, lambda batch: np.vstack([each.direct(batch) for each in statistics]), apart=apart
-    )
+    return Statistic(gradient, lambda batch: np.vstack([each.direct(batch) for each in statistics]))

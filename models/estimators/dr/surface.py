@@ -104,22 +104,17 @@ class InfluenceSurface:
         """
         posterior, correction = self.posterior, self.correction
         gradients, by_probes = zip(*map(self._derivatives, statistics), strict=True)
-        by_scores = [
-            posterior.sensitivity(g) + s.of_score for g, s in zip(gradients, statistics, strict=True)
+        reaches = [
+            np.hstack([posterior.sensitivity(gradient) + statistic.of_score, by_probe])
+            for statistic, gradient, by_probe in zip(statistics, gradients, by_probes, strict=True)
         ]
         sandwiches = [Sandwich(len(gradient)) for gradient in gradients]
         for batch, regressors in posterior.design:
             residuals = self.residuals.restored[batch.rows]
-            weighted, probes = (
-                posterior.working_weights[batch.rows] * residuals,
-                correction.probes[:, batch.rows] * residuals,
-            )
-            for statistic, by_score, by_probe, sandwich in zip(
-                statistics, by_scores, by_probes, sandwiches, strict=True
-            ):
-                sandwich.add(
-                    batch, by_score @ regressors * weighted + by_probe @ probes + statistic.direct(batch)
-                )
+            scores = np.vstack([regressors, correction.probes[:, batch.rows] * residuals])
+            scores[: len(regressors)] *= posterior.working_weights[batch.rows] * residuals
+            for statistic, reach, sandwich in zip(statistics, reaches, sandwiches, strict=True):
+                sandwich.add(batch, reach @ scores + statistic.direct(batch))
         found = []
         for statistic, gradient, sandwich in zip(statistics, gradients, sandwiches, strict=True):
             for batch, influence in statistic.apart():
