@@ -78,6 +78,7 @@ def _fits(fit: InfluenceSurface, grouping: Grouping, rows: Sequence[Ints], shape
     identity, is_positive = np.eye(curves.shape[1]), (curves[:, shapes.any(axis=0)] > 0).all()
     positive = np.where(curves > 0, curves, 1)
     # Each answer's values, and their derivative with respect to each curve that they depend on.
+    answers: list[tuple[Floats, dict[Subgroup, Floats]]]
     answers = [(curve, {group: identity}) for curve, group in zip(curves, groups, strict=True)]
     answers.append(((curves @ shapes.T).ravel(), dict.fromkeys(groups, shapes)))
     logarithms = (np.log(positive) @ shapes.T).ravel() * (1 if is_positive else np.nan)

@@ -120,9 +120,9 @@ class RowModel:
         return self._in_outcome_units(cases.predictors, self.offsets)
 
     def _cases(self, covariates: Floats) -> Cases:
-        has_gaps = np.isnan(covariates).any(axis=1)
+        has_gaps = np.asarray(np.isnan(covariates).any(axis=1))
         owners = np.repeat(np.arange(len(covariates)), np.where(has_gaps, FILLS, 1))
-        is_inside = ~((covariates < self.bounds[0]) | (covariates > self.bounds[1]))
+        is_outside: Mask = (covariates < self.bounds[0]) | (covariates > self.bounds[1])
         filled = covariates[owners]
         if has_gaps.any():
             filled[has_gaps[owners]] = self.gaps.fills(covariates[has_gaps]).reshape(-1, filled.shape[1])
@@ -131,7 +131,7 @@ class RowModel:
         )
         table = FeatureTable(rows)
         parts, strata = self.terms.parts(table.matrix(self.terms.features)), self.strata(table)
-        plausible = self.plausibility(rows, strata) & is_inside[owners].all(axis=1, keepdims=True)
+        plausible = self.plausibility(rows, strata) & ~is_outside[owners].any(axis=1, keepdims=True)
         return Cases(owners, parts, self.terms.predictors(parts, self.coefficients).T, strata, plausible)
 
     def _answer(self, cases: Cases, doses: Floats, width: int) -> Columns:

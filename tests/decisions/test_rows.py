@@ -5,7 +5,7 @@ from scipy.optimize import linprog
 
 from doselab import DoseResponse, InputError
 from doselab.models.rows.recommending import allocate
-from tests.decisions.conftest import draw, mean
+from tests.decisions.conftest import ROLES, draw, mean
 
 
 def test_rows_curves_are_near_the_truth_and_average_to_the_curve(model, shops):

@@ -87,7 +87,7 @@ class Subgroup:
         return influence
 
     def _shapes(self, members: Members) -> Floats:
-        """(nodes, shapes), each in its prior's SDs: the fitted curve, a level, a line, then waves and jumps."""
+        """(nodes, shapes), each in its prior's SDs: the fitted curve, a level, a line, waves and jumps."""
         fit, scale = self._fit, self._fit.surface.scale
         curve = (self.average.values - scale.shares @ self.average.values) / np.diag(self.average.gradient)
         basis = bias_basis(scale, max(members.table.sample.cluster_count, 20)) * fit.correction.spread
