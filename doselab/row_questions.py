@@ -93,8 +93,8 @@ class RowQuestions(Fitted):
 
         Examples
         --------
-        >>> model.recommend(frame, budget=1000).dose.sum().round()
-        np.float64(1000.0)
+        >>> print(995 < model.recommend(frame, budget=1000).dose.sum() <= 1000)
+        True
         """
         model, payoff = self._answering_rows(), Payoff(value, value_per_dose, cost)
         return pd.DataFrame(recommend(model, model.read(rows), payoff, budget), rows.index)

@@ -61,3 +61,11 @@ SAME_EFFECT_SHARES = (0.7, 0.2, 0.1)  # likewise between groups: a line, a bend,
 RARE_TAIL, LEAST_TAIL_ROWS = 0.025, 3  # of the rows like it, so many must have got as extreme a dose
 NEAR_SDS = 0.25  # and some must have got a dose this near, in SDs of the dose
 OMISSION_SIZES = (0.05, 0.1, 0.2, 0.4, 0.8)  # of what a row's curve omits, in SDs of the fitted values
+
+# The smoother that joins the surface for single rows
+SMOOTHER_INPUTS, SMOOTHER_CENTRES = 24, 64
+SMOOTHER_TUNING_ROWS, SMOOTHER_ROWS = 3_000, 30_000
+FIRST_RATE = 0.15  # per SD of an input: next to linear, unless the rows say otherwise
+FIRST_SIZES = (0.7, 0.5, 0.35, 0.05, 0.35)  # of its parts, in SDs of the fitted values
+LOG_SCALE_SD = 3.0  # how far the logarithm of a rate or a size may be from there
+EVEN_WEIGHT_EVIDENCE = 80.0  # a χ²; held-out errors flatter a model whose terms were chosen on the same rows

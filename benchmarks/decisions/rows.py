@@ -5,11 +5,12 @@ import pandas as pd
 
 from benchmarks.decisions.design import Design
 from benchmarks.decisions.development import DEVELOPMENT
+from benchmarks.decisions.held_out import HELD_OUT
 from benchmarks.decisions.realistic import REALISTIC
-from benchmarks.decisions.unseen import UNSEEN
+from benchmarks.decisions.varied import VARIED
 
-SETS = {"development": DEVELOPMENT, "realistic": REALISTIC, "unseen": UNSEEN}
-DESIGNS = DEVELOPMENT | REALISTIC | UNSEEN
+SETS = {"development": DEVELOPMENT, "realistic": REALISTIC, "varied": VARIED, "held_out": HELD_OUT}
+DESIGNS = DEVELOPMENT | REALISTIC | VARIED | HELD_OUT
 
 
 def test_rows(design: Design) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Groups, policies and rows against the truth.
 
-python -m benchmarks.decisions.run development|realistic|unseen SAMPLES CSV [--scale TIMES] [--peers CSV]
+python -m benchmarks.decisions.run SET SAMPLES CSV [--scale TIMES] [--peers CSV]
 
 It adds the samples that CSV lacks, and prints its tables.
 """

@@ -10,7 +10,7 @@ from doselab.models.data.sample import Sample
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.curve import Columns
 from doselab.models.estimands.policies import gain, transport_of
-from doselab.models.rows.building import row_model
+from doselab.models.rows.building import row_model, smoother_fit
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.recommending import allocate, candidates, offers
 from doselab.models.runtime.caching import weak_cache
@@ -34,10 +34,12 @@ def fold_models(result: Result) -> list[tuple[Ints, RowModel]]:
         np.linalg.solve(np.eye(size) - sensitivity @ j, sensitivity @ u)
         for j, u in zip(informations, scores, strict=True)
     )
-    return [
-        (np.flatnonzero(folds == fold), replace(model, coefficients=model.coefficients - step))
-        for fold, step in enumerate(steps)
-    ]
+    smoothed, models = smoother_fit(result), list[tuple[Ints, RowModel]]()
+    for fold, step in enumerate(steps):
+        smoother = smoothed.without(folds == fold) if smoothed else None
+        without = replace(model, coefficients=model.coefficients - step, smoother=smoother)
+        models.append((np.flatnonzero(folds == fold), without))
+    return models
 
 
 def personalising_gain(result: Result, payoff: Payoff, budget: float | None = None) -> Columns:

@@ -11,7 +11,7 @@ from doselab.models.estimators.dr.blind_spots import departures
 from doselab.models.estimators.dr.moves import change_in_payoff
 from doselab.models.estimators.dr.transport import Arm, Rule, Transport
 from doselab.models.inference.pooling import level_shifts, pooled
-from doselab.models.rows.building import row_model
+from doselab.models.rows.building import plausibility
 
 MOST_HELD = 0.05  # of the rows moved
 
@@ -65,8 +65,6 @@ def gain(result: Result, new: Arm, old: Arm, payoff: Payoff) -> Columns:
 
 
 def _plausible(result: Result, doses: Floats) -> Mask:
-    allowed = row_model(result).plausibility(
-        result.analysis.sample, departures(result.fit.surfaces[0]).of_rows
-    )
+    allowed = plausibility(result)(result.analysis.sample, departures(result.fit.surfaces[0]).of_rows)
     nodes, shares = result.curve.locate(doses)
     return np.asarray((np.take_along_axis(allowed, nodes, 1) | (shares == 0)).all(axis=1))

@@ -3,19 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from doselab.models.analysis import Result
 from doselab.models.arrays import Floats, centre_and_scale
-from doselab.models.constants import REACH
+from doselab.models.constants import REACH, SMOOTHER_ROWS
 from doselab.models.data.sample import Covariate, Sample
 from doselab.models.data.validation.labels import MISSING_LEVEL
 from doselab.models.estimands.best_dose import Payoff
+from doselab.models.estimators.dr import DoublyRobust
 from doselab.models.estimators.dr.blind_spots import departures, interpolation_variance
 from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.rows.gaps import FILLS, GapModel, scores
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.omissions import omitted_covariance
 from doselab.models.rows.plausibility import Plausibility
+from doselab.models.rows.smoothing import SmootherFit
 from doselab.models.rows.storage import Stored
 from doselab.models.runtime.caching import weak_cache
 
@@ -31,7 +34,7 @@ def row_model(result: Result) -> RowModel:
     sample, link = fit.posterior.sample, fit.surface.link
     offsets = result.fit.values - link.in_outcome_units(fit.curve.values)
     slopes = np.diag(fit.curve.gradient)
-    strata, of_rows, sizes = departures(fit)
+    strata, _, sizes = departures(fit)
     columns = _without_rare_labels(sample)
     levels = {column.name: column.levels for column in columns}
     model = RowModel(
@@ -43,13 +46,41 @@ def row_model(result: Result) -> RowModel:
         terms=fit.surface.terms,
         coefficients=fit.surface.coefficients,
         root=_root(_covariance(fit, offsets / link.unit / slopes)),
+        smoother=smoothed.smoother if (smoothed := smoother_fit(result)) else None,
         offsets=offsets,
         strata=strata,
         departures=sizes.sum(axis=0) / slopes,
-        plausibility=Plausibility.of(sample, of_rows, curve, fit.posterior.model.dose_draws),
+        plausibility=plausibility(result),
     )
     fit.forget()
-    return model
+    if not model.smoother:
+        return model
+    rows = fit.curve.table.sample.at_most(SMOOTHER_ROWS, 0)
+    alone, mixed = (_average(each, rows) for each in (replace(model, smoother=None), model))
+    return replace(model, offsets=offsets + alone - mixed)
+
+
+@weak_cache
+def plausibility(result: Result) -> Plausibility:
+    fit = result.fit.surfaces[0]
+    return Plausibility.of(
+        fit.posterior.sample, departures(fit).of_rows, result.curve, fit.posterior.model.dose_draws
+    )
+
+
+@weak_cache
+def smoother_fit(result: Result) -> SmootherFit | None:
+    """None, where the user chose the outcome model, or no covariate counts."""
+    fit = result.fit.surfaces[0]
+    if result.estimator != DoublyRobust() or not fit.surface.terms.features:
+        return None
+    with threadpool_limits(1, "blas"):  # as for the outcome model's many small solves
+        return SmootherFit(fit)
+
+
+def _average(model: RowModel, rows: Sample) -> Floats:
+    totals = model.in_chunks(lambda some, cases: rows.weights[some] @ model.means(cases), rows.covariates)
+    return np.asarray(np.sum(totals, axis=0) / len(rows))
 
 
 def stored(result: Result, payoff: Payoff | None = None) -> Stored:

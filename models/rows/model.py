@@ -23,6 +23,7 @@ from doselab.models.learners.outcome.strata import Strata
 from doselab.models.learners.outcome.terms import Terms
 from doselab.models.rows.gaps import FILLS, GapModel
 from doselab.models.rows.plausibility import Plausibility
+from doselab.models.rows.smoother import Smoother
 
 ERROR_ENTRIES = 2_000_000  # at a time
 THREADED_CHUNKS = 8
@@ -36,6 +37,8 @@ class Cases(NamedTuple):
     owners: Ints  # (cases,): the row of each
     parts: Floats  # (terms, cases)
     predictors: Floats  # (cases, nodes)
+    smooth_parts: Floats  # (cases, parts)
+    gaps: Floats  # (cases, nodes): the smoother's predictor less the surface's
     strata: Ints
     plausible: Mask  # (cases, nodes)
 
@@ -49,7 +52,7 @@ class Cases(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RowModel:
-    """μ(t, x) = link⁻¹(a(t) + Σ bⱼ termⱼ(t, x)) + offset(t). Its average over the fitted rows is `curve`."""
+    """μ(t, x) = link⁻¹((1 − w) surface + w smoother) + offset(t), whose average is `curve`."""
 
     curve: Curve
     codings: Sequence[Coding]
@@ -59,7 +62,8 @@ class RowModel:
     terms: Terms
     coefficients: Floats
     root: Floats  # (coefficients, rank), of their covariance
-    offsets: Floats  # (nodes,): what wild rows and further imputations add to the curve
+    smoother: Smoother | None
+    offsets: Floats  # (nodes,): what wild rows, further imputations and the smoother leave of the curve
     strata: Strata
     departures: Floats  # (strata, nodes): the doubt at doses that a stratum never got, on the link's scale
     plausibility: Plausibility
@@ -132,7 +136,13 @@ class RowModel:
         table = FeatureTable(rows)
         parts, strata = self.terms.parts(table.matrix(self.terms.features)), self.strata(table)
         plausible = self.plausibility(rows, strata) & ~is_outside[owners].any(axis=1, keepdims=True)
-        return Cases(owners, parts, self.terms.predictors(parts, self.coefficients).T, strata, plausible)
+        predictors = self.terms.predictors(parts, self.coefficients).T
+        smooth_parts = gaps = predictors[:, :0]
+        if smoother := self.smoother:
+            smooth_parts = smoother.parts(table.matrix(smoother.inputs).T)
+            gaps = smoother.predictors(smooth_parts) - predictors
+            predictors = predictors + smoother.weight * gaps
+        return Cases(owners, parts, predictors, smooth_parts, gaps, strata, plausible)
 
     def _answer(self, cases: Cases, doses: Floats, width: int) -> Columns:
         """The columns of `doses` from `width` on are baselines. Each answer is (rows, width)."""
@@ -151,6 +161,10 @@ class RowModel:
         # (cases, doses, rank): the predictor's error for each independent error in the coefficients.
         errors = shared(self.terms.dose_table) @ self._loadings(cases)
         errors += shared(self.root[: len(self.offsets)])
+        if smoother := self.smoother:  # a mixture's variance: each model's own, and that between them
+            share, rest = np.sqrt([smoother.weight, 1 - smoother.weight])
+            smooth = np.tensordot(shared(smoother.dose_table) * cases.smooth_parts[:, None], smoother.root, 1)
+            errors = np.dstack([rest * errors, share * smooth, share * rest * own(cases.gaps)])
         estimate, middle = cases.by_row(means), cases.by_row(predictors)
         between_fills = (predictors - middle[cases.owners]) ** 2
         variance = np.einsum("rdk,rdk->rd", errors, errors) + departures**2 + between_fills

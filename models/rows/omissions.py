@@ -48,8 +48,7 @@ def _evidence(fit: InfluenceSurface, functions: Floats) -> tuple[Floats, Floats,
     """
     posterior, terms, rng = fit.posterior, fit.surface.terms, np.random.default_rng(0)
     # A feature counts in the directions by the fourth root of the variance that its terms explain.
-    explained = (np.square(posterior.mean) * np.diag(posterior.information))[posterior.nodes + terms.owner]
-    importance = np.bincount(terms.factors[terms.first, 0], explained, len(terms.features)) + 1
+    importance = fit.importances() + 1
     directions = rng.normal(size=(DIRECTIONS, len(importance))) * importance**0.25
     phases, fitted = rng.uniform(0, 2 * np.pi, (DIRECTIONS, 1)), []
     sums: list[Any] = [0.0] * 4

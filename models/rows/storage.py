@@ -22,11 +22,24 @@ from doselab.models.learners.outcome.terms import Terms
 from doselab.models.rows.gaps import GapModel
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.plausibility import Plausibility
+from doselab.models.rows.smoother import Smoother
 
 FORMAT_VERSION = 1  # the names of these kinds and of their fields are part of it
 KINDS = {
     kind.__name__: kind
-    for kind in (Calendar, Coding, Covariate, GapModel, Link, Log, Logit, Plausibility, Strata, Terms)
+    for kind in (
+        Calendar,
+        Coding,
+        Covariate,
+        GapModel,
+        Link,
+        Log,
+        Logit,
+        Plausibility,
+        Smoother,
+        Strata,
+        Terms,
+    )
 }
 STRUCTURE, ARRAYS = "rows.json", "rows.npz"
 CURVE, PAYOFF = "curve.json", "payoff.json"

@@ -130,3 +130,13 @@ def test_ids_and_other_estimators_are_refused(model, shops):
     for ask in (lambda: other.curve(by="kind"), lambda: other.policy(cap=5), lambda: other.predict(shops)):
         with pytest.raises(InputError, match="'ipw' lacks"):
             ask()
+
+
+def test_a_groups_quiet_rows_do_not_speak_for_its_noisy_ones():
+    """In the group, which is no covariate, only the noisy rows respond."""
+    rng = np.random.default_rng(0)
+    noisy, group, t = rng.integers(2, size=4000), rng.random(4000) < 0.2, rng.normal(size=4000)
+    y = 2 * t * noisy * group + (0.5 + 2 * noisy) * rng.normal(size=4000)
+    frame = pd.DataFrame({"noisy": noisy, "group": group, "t": t, "y": y})
+    fit = DoseResponse(density="normal").fit(frame, dose="t", outcome="y", covariates=["noisy"])
+    assert fit.average_slope(by="group").estimate.tolist() == pytest.approx([0, 1], abs=0.2)

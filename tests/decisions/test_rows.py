@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
 from doselab import DoseResponse, InputError
+from doselab.models.rows.building import row_model, smoother_fit
 from doselab.models.rows.recommending import allocate
 from tests.decisions.conftest import ROLES, draw, mean
 
@@ -132,3 +135,34 @@ def test_one_rows_date_is_read_as_the_fitted_ones_were(shops, spelling):
     frame = shops.head(300).assign(day=days.strftime(spelling), sales=lambda table: table.sales + days.month)
     fit = DoseResponse(density="normal").fit(frame, **ROLES | {"covariates": ["size", "day"]})
     assert fit.predict(frame[10:11], 5).estimate.item() == pytest.approx(fit.predict(frame, 5).estimate[10])
+
+
+def test_the_smoothers_gradient_is_that_of_its_marginal_likelihood(shops):
+    fit = smoother_fit(DoseResponse(density="normal").fit(shops.head(200), **ROLES).result)
+
+    def loss(scales):
+        _, regressors, _, prior = fit._solve(scales, slice(None))
+        covariance = regressors @ np.linalg.solve(prior, regressors.T) + np.diag(1 / fit._weights)
+        return (
+            fit._response @ np.linalg.solve(covariance, fit._response) + np.linalg.slogdet(covariance)[1]
+        ) / 2
+
+    steps = 1e-4 * np.eye(len(fit._scales))
+    slow = [(loss(fit._scales + step) - loss(fit._scales - step)) / 2e-4 for step in steps]
+    assert fit._gradient(fit._scales) == pytest.approx(slow, abs=0.02)
+
+
+def test_the_smoother_follows_a_peak_that_moves_with_several_covariates():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1500, 4)), columns=["a", "b", "c", "t"])
+    peak = 0.6 * (frame.a + frame.b)
+    frame["y"] = 3 * np.exp(-((frame.t - peak) ** 2) / 2) + frame.c + 0.5 * rng.normal(size=1500)
+    rows = row_model(
+        DoseResponse(density="normal").fit(frame, dose="t", outcome="y", covariates=list("abc")).result
+    )
+    truth = 3 * np.exp(-((0.5 - peak) ** 2) / 2) + frame.c
+    mixed, alone = (
+        np.var(each.predict(rows.read(frame), np.array([[0.5]]))["estimate"] - truth)
+        for each in (rows, replace(rows, smoother=None))
+    )
+    assert mixed < 0.9 * alone

@@ -193,8 +193,9 @@ def test_the_names_in_the_stored_format_stay():
         "Log": "level unit start bend",
         "Logit": "level unit start",
         "Plausibility": "leaves allowed usual",
-        "RowModel": "curve codings bounds gaps link terms coefficients root offsets strata departures "
-        "plausibility",
+        "RowModel": "curve codings bounds gaps link terms coefficients root smoother offsets strata "
+        "departures plausibility",
+        "Smoother": "inputs centres rates dose_table coefficients root shift weight",
         "Strata": "expected_dose one_dose starts",
         "Terms": "features factors first second dose_table dose scale centre owner",
     }

@@ -2,7 +2,7 @@
 
 The outcome model shrinks a group's effect toward the others'. So the group's residuals e are regressed on
 shapes ψ(t) and on the covariates h(x) that predict its doses, as e ≈ μ′ · (ψ(t)·c + h(x)·d), and ψ(t)·ĉ is
-added to its curve. The level and the line are all but unshrunk, as in a fit to the group alone.
+added to its curve. Only the finer bends are shrunk, since groups differ in more than their slopes.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,6 +30,8 @@ from doselab.models.estimators.dr.surface import InfluenceSurface, Statistic
 from doselab.models.learners.outcome.design import Batch, Design
 from doselab.models.learners.outcome.features import FeatureTable
 
+FREE_BENDS = 2
+
 
 class Members(NamedTuple):
     """The rows of the fit that speak for a population."""
@@ -48,7 +50,9 @@ class Subgroup:
         self._slots = np.full(len(posterior.sample), -1, np.int32)
         self._slots[rows] = np.arange(len(rows))
         shapes, slopes = self._shapes(members), posterior.slopes[rows]
-        weights = posterior.working_weights[rows] * members.emphasis
+        # Not by each row's precision: quiet rows often have smaller effects, and would speak for all.
+        typical = np.mean(posterior.working_weights[rows] / posterior.sample.weights[rows])
+        weights = typical * posterior.sample.weights[rows] * members.emphasis
         regressors = np.vstack(
             [(scale.hats(members.table.sample.dose) @ shapes).T, self._confounders(members, weights * slopes)]
         )
@@ -109,8 +113,8 @@ class Subgroup:
     def _regress(self, members: Members, information: Floats, shapes: int) -> tuple[Floats, Floats, Floats]:
         """The coefficients, what turns the probes' sums into them, and the covariance of their bias.
 
-        The waves' common size is averaged by marginal likelihood. Weights, clusters and unequal noise divide
-        the information by a design effect.
+        The finer waves' common size is averaged by marginal likelihood. Weights, clusters and unequal noise
+        divide the information by a design effect.
         """
         fit, clusters = self._fit, np.unique(members.table.sample.clusters, return_inverse=True)[1]
         scores = self._probes * fit.residuals.restored[members.rows]
@@ -119,7 +123,7 @@ class Subgroup:
         sums = self._probes @ fit.corrected_residuals[members.rows] / effect
         information = information / effect
         priors = np.ones((len(BIAS_SIZES), len(sums)))
-        priors[:, 3:shapes] = np.square(BIAS_SIZES)[:, None]
+        priors[:, 3 + FREE_BENDS : shapes - len(fit.surface.scale.atoms)] = np.square(BIAS_SIZES)[:, None]
         covariances = np.linalg.inv(information + np.eye(len(sums)) / priors[:, None])
         means = covariances @ sums
         chances = softmax((means @ sums + np.linalg.slogdet(covariances)[1] - np.log(priors).sum(axis=1)) / 2)

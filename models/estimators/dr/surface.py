@@ -128,6 +128,14 @@ class InfluenceSurface:
             found.append(Uncertainty((covariance + covariance.T) / 2, sandwich.freedom(posterior.sample)))
         return found
 
+    def importances(self) -> Floats:
+        """For each feature, the χ² of the terms that it leads."""
+        posterior, terms = self.posterior, self.surface.terms
+        explained = (np.square(posterior.mean) * np.diag(posterior.information))[
+            posterior.nodes + terms.owner
+        ]
+        return np.asarray(np.bincount(terms.factors[terms.first, 0], explained, len(terms.features)), float)
+
     def forget(self) -> None:
         """Frees the memory of whatever can be computed again."""
         self.posterior.design.forget()

@@ -1,4 +1,4 @@
-"""Further held-out designs for choosing a dose per row. A model wrote them without seeing the estimator.
+"""More designs for choosing a dose per row. A model wrote them blind, and they then guided the method.
 
 The settings are invented, not fitted to data. Every confounder is observed, every mean is positive, and a
 row's mean depends on that row alone.
@@ -354,7 +354,7 @@ def _dairy_concentrate() -> Design:
     )
 
 
-UNSEEN: dict[str, Design] = {
+VARIED: dict[str, Design] = {
     "concrete_curing": _concrete_curing(),
     "loan_offers": _loan_offers(),
     "loft_insulation": _loft_insulation(),
