@@ -26,6 +26,7 @@ def analyst(tmp_path_factory, confounded):
     table.to_csv(terminal.folder / "shops.csv", index=False)
     roles = ["--dose", DOSE, "--outcome", OUTCOME, "--covariates", "age,region"]
     settings = ["--estimator", ",".join(ESTIMATORS), "--density", "normal", "--resamples", 20]
+    settings += ["--by", "region", "--policy", "cap=1", "--payoff", "cost=1"]
     printed = terminal.run("doselab", "fit", "shops.csv", *roles, *settings, "--out", "fit")
     (terminal.folder / "printed.txt").write_text(printed, encoding="utf-8")
     terminal.run("doselab", "compare", "--out", "comparison")
@@ -82,6 +83,14 @@ def test_a_report_stands_alone_and_fits_a_phone(page, analyst, folder):
 
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_report_draws_groups_policies_and_the_payoff(page, analyst):
+    page.goto((analyst.folder / "fit/report.html").as_uri())
+    for name in ("The curve of each group", "The effect of each policy", "The mean payoff at each dose"):
+        assert_drawn(page.get_by_alt_text(name))
+    expect(page.locator("table.groups tbody tr")).to_have_count(3)
+    expect(page.locator("#decision")).to_contain_text(f"The payoff is {OUTCOME} × 1 − 1 × {DOSE}.")
 
 
 def test_the_report_shows_in_mlflows_artifact_viewer(page, server, summary):

@@ -65,8 +65,9 @@ class Terminal:
         port = free_port()
         command = ["mlflow", "models", "serve", "-m", model, "--env-manager", "local", "--port", port]
         with running(command, log=self.folder / "serve.log", ready="Uvicorn running", **self.options):
-            yield lambda *rows: requests.post(
-                f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": rows}, timeout=60
+            url = f"http://127.0.0.1:{port}/invocations"
+            yield lambda *rows, **params: requests.post(
+                url, json={"dataframe_records": rows, "params": params}, timeout=60
             )
 
 

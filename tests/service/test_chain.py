@@ -49,6 +49,19 @@ def test_the_winner_of_mlflow_run_answers_over_http(champion, team, admin):
     assert "dose in row 1 is not a number" in refusal.json()["message"]
 
 
+def test_a_teams_model_recommends_alike_over_http_and_for_a_file(team, table, tmp_path):
+    user, rows = team.user(tmp_path), pd.read_csv(table).head(5)
+    asked = ["--payoff", "cost=1.5", "--register", "offers", "--experiment", "offers"]
+    user.run("doselab", "fit", table, *ROLES, "--density", "normal", *asked)
+    user.run("doselab", "score", "models:/offers/1", table, "--recommend", "--out", "offers.csv")
+    with user.serving("models:/offers/1") as ask:
+        sent = rows[["income", "age"]].assign(customer=list("abcde")).to_dict("records")
+        served = pd.DataFrame(ask(*sent, recommend=True).json()["predictions"])
+    assert served.customer.tolist() == list("abcde")
+    scored = pd.read_csv(tmp_path / "offers.csv").head(5)
+    pd.testing.assert_frame_equal(served[["dose", "gain"]], scored[["dose", "gain"]])
+
+
 def test_a_restored_backup_has_the_accounts_the_runs_and_the_champion(champion, team, postgres, tmp_path):
     operator = postgres.terminal(tmp_path)
     operator.run(postgres.programs / "pg_dump", "--format", "custom", "--file", "runs.dump", "team")
