@@ -8,7 +8,8 @@ from functools import partial
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doselab.fitted import Fitted, as_input_errors
+from doselab.fitted import Fitted, Source, as_input_errors
+from doselab.models.analysis import Result
 from doselab.models.arrays import Floats
 from doselab.models.data.folds import splits
 from doselab.models.errors import InputError
@@ -24,10 +25,10 @@ from doselab.models.rows.recommending import recommend
 
 @dataclass
 class _StandIn:
-    """While a user's rule runs, `rows` answers in place of `original`."""
+    """While a user's rule runs, any `rows` answer in place of that result's own."""
 
-    original: RowModel
-    rows: RowModel
+    result: Result
+    rows: RowModel | None = None
     was_asked: bool = False
 
 
@@ -149,26 +150,22 @@ class RowQuestions(Fitted):
         >>> model.policy(lambda table: table.ads + (table.income > 0)).estimate.round().item()
         1.0
         """
-        result, simple = (
-            self._own("Policies").own,
-            {"cap": cap, "floor": floor, "shift": shift, "times": times},
-        )
+        result = self._own("Policies").own
+        simple = {"cap": cap, "floor": floor, "shift": shift, "times": times}
         result.surfaces("Policies")
         if sum([rule is not None, learn is not None, any(each is not None for each in simple.values())]) != 1:
             raise InputError("Give one policy: a rule, or `learn`, or any of cap, floor, shift and times.")
-        chosen = (
-            self._learned(learn)
-            if learn is not None
-            else Policy(**simple)
-            if rule is None
-            else self._out_of_fold(rule)
+        if learn is not None:
+            return pd.DataFrame(policy_effect(result, self._learned(learn)))
+        return pd.DataFrame(
+            policy_effect(result, Policy(**simple) if rule is None else self._out_of_fold(rule))
         )
-        return pd.DataFrame(policy_effect(result, chosen))
 
     def _answering_rows(self) -> RowModel:
-        if (stand_in := _stand_in.get()) and stand_in.original is self._rows:
+        stand_in, source = _stand_in.get(), self._source
+        if stand_in and isinstance(source, Source) and stand_in.result is source.own:
             stand_in.was_asked = True
-            return stand_in.rows
+            return stand_in.rows or self._rows
         return self._rows
 
     def _learned(self, learn: Callable[[pd.DataFrame], Function]) -> Rule:
@@ -186,12 +183,12 @@ class RowQuestions(Fitted):
         """A rule that asks this model has seen every outcome, so each fold asks a model without its own."""
         source = self._own("Policies")
         rule = as_rule(function, source.frame, sample := source.own.analysis.sample)
-        _with_stand_in(watcher := _StandIn(self._rows, self._rows), rule, sample.dose)
+        _with_stand_in(watcher := _StandIn(source.own), rule, sample.dose)
         if not watcher.was_asked:
             return rule
         folds = fold_models(source.own)
         return by_fold(
-            [(rows, partial(_with_stand_in, _StandIn(self._rows, model), rule)) for rows, model in folds]
+            [(rows, partial(_with_stand_in, _StandIn(source.own, model), rule)) for rows, model in folds]
         )
 
 

@@ -16,6 +16,7 @@ from doselab.models.arrays import Floats
 from doselab.models.data.validation.cells import counted
 from doselab.models.data.validation.coding import read_like
 from doselab.models.data.validation.columns import TableColumns
+from doselab.models.data.validation.names import Header
 from doselab.models.data.validation.numerals import NumberReader
 from doselab.models.errors import InputError
 from doselab.models.estimands.curve import Columns
@@ -60,28 +61,34 @@ def score_table(
             read = read_source(resolve_source(source), ReadRequest(columns=wanted, **reading))
             table, marks = TableColumns(read.frame), read.marks(decimal)
             covariates = read_like(table, rows.codings, marks, unseen_as_gaps=True)
-        used = table.header.find([*rows.covariates, *own_dose])
-        kept = read.frame.iloc[
-            :, table.header.find(keep) if keep else np.setdiff1d(np.arange(read.frame.shape[1]), used)
-        ]
+        kept = _kept(read.frame, keep, used=[*rows.covariates, *own_dose])
+        batches: Iterable[tuple[slice, Columns]]
         if aim:  # a budget ties all the rows together
             with stage("Recommending"):
-                batches: Iterable[tuple[slice, Columns]] = [
-                    (slice(None), recommend(rows, covariates, aim.payoff, aim.budget))
-                ]
+                batches = [(slice(None), recommend(rows, covariates, aim.payoff, aim.budget))]
         elif own_dose:
             cells = table.cells(table.header.resolve(own_dose)[0])
             batches = _predictions(rows, covariates, NumberReader([cells], marks).read(cells)[:, None])
         else:
             batches = _predictions(rows, covariates, np.array([doses], float))
         counts = _write((_lines(kept.iloc[some], columns) for some, columns in batches), out)
-    for note in read.notes:
+    for note in [*read.notes, *_notes(counts)]:
         tell(f"Note: {note}")
-    if counts["imputed"]:
-        tell(f"Note: A gap or an unseen level was imputed for {counted(counts['imputed'], 'line')}.")
-    if unsupported := counts["lines"] - counts["supported"]:
-        tell(f"Note: Rows like them never got such a dose, so {counted(unsupported, 'line')} lack support.")
     return counts["lines"]
+
+
+def _kept(frame: pd.DataFrame, keep: Sequence[str], used: Sequence[str]) -> pd.DataFrame:
+    header = Header(frame.columns)
+    return frame.iloc[
+        :, header.find(keep) if keep else np.setdiff1d(np.arange(frame.shape[1]), header.find(used))
+    ]
+
+
+def _notes(counts: Counter[str]) -> Iterator[str]:
+    if counts["imputed"]:
+        yield f"A gap or an unseen level was imputed for {counted(counts['imputed'], 'line')}."
+    if unsupported := counts["lines"] - counts["supported"]:
+        yield f"`supported` is false in {counted(unsupported, 'line')}: no rows like those got such a dose."
 
 
 def _predictions(model: RowModel, covariates: Floats, doses: Floats) -> Iterator[tuple[slice, Columns]]:

@@ -130,3 +130,9 @@ def test_a_failed_scoring_loses_nothing(table, saved, capsys):
     assert main(["score", "models:/none@champion", "new.csv", "--out", "old.csv"]) == 2
     assert (Path("old.csv").read_text(), Path("new.csv").read_bytes()) == ("kept", before)
     assert "Traceback" not in capsys.readouterr().err
+
+
+def test_a_row_without_a_dose_is_scored_as_a_gap(table, saved):
+    table.assign(ads=table.ads.mask(table.index == 3)).to_parquet("gappy.parquet")
+    assert main(["score", "model", "gappy.parquet", "--out", "own.parquet"]) == 0
+    assert pd.read_parquet("own.parquet").estimate.isna().tolist()[:3] == [False, True, False]
