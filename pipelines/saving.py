@@ -19,6 +19,8 @@ _MODEL_FILES = re.compile(
 def save(content: Stored, folder: Path) -> None:
     """An earlier model there is replaced only once the new one is whole."""
     folder = folder.resolve()
+    if folder == Path.cwd():  # replacing it would leave the program in a deleted folder
+        raise InputError("A model needs a folder of its own, and not the working directory. Name one.")
     if folder.exists() and not _is_replaceable(folder):
         raise InputError(f"{folder} holds something other than a saved model. Choose a new folder.")
     with writing_in(folder.parent), TemporaryDirectory(dir=folder.parent, prefix=".doselab-") as staging:

@@ -58,7 +58,10 @@ def _levels(
     table: TableColumns, name: str, sample: Sample, prepare: Preparation, reader: NumberReader
 ) -> tuple[Ints, list[Hashable]]:
     cells = table.cells(name)
-    numbers = CodeReader(reader, prepare.model_copy(update={"missing_codes": {}}), table.header)
+    declared = {
+        column: codes for column, codes in prepare.missing_codes.items() if table.header.count([column])
+    }
+    numbers = CodeReader(reader, prepare.model_copy(update={"missing_codes": declared}), table.header)
     known = {coding.name: coding.codes for coding in sample.codings}
     cells = cells.without(known[name] if name in known else numbers.codes_among_labels(cells))
     if name not in sample.roles.categorical and cells.column.nunique() > MOST_VALUES:

@@ -93,16 +93,18 @@ def test_any_column_makes_groups(shops):
     frame = shops.assign(
         day=days,
         town=towns,
+        answer=shops.coin * 7,
         grade=pd.Categorical(np.where(shops.coin, "low", "high"), ["low", "high"]),
         age=pd.Series(np.arange(1500) % 80, shops.index).mask(np.arange(1500) < 80),
     )
-    fit = DoseResponse(density="normal").fit(frame, **ROLES)
+    fit = DoseResponse(density="normal", prepare={"missing_codes": {"answer": [7]}}).fit(frame, **ROLES)
     frame["grade"] = "changed afterwards"
 
     def groups(by):
         return fit.curve(5, by=by).group.tolist()
 
     assert groups("grade") == ["low", "high"]
+    assert groups("answer") == [0, "(missing)"]
     assert groups("town") == ["city", "(other)"]
     assert groups("AGE") == ["up to 19", "over 19 to 39", "over 39 to 59", "over 59", "(missing)"]
     assert groups("day")[0] == "up to 2024-04-03"

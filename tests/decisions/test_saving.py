@@ -168,6 +168,12 @@ def test_saving_replaces_a_model_and_nothing_else(model, tmp_path):
     assert (tmp_path / "model/notes.txt").read_text() == "mine"
 
 
+def test_the_working_directory_is_not_replaced(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="a folder of its own"):
+        model.save(".")
+
+
 def test_a_damaged_or_newer_model_is_refused(model, tmp_path):
     with pytest.raises(InputError, match="holds no doselab model"):
         DoseResponse.load(tmp_path)
