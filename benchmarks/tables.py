@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from doselab.models.data.roles import Roles
-from doselab.pipelines.tables import load_sample
+from doselab.pipelines.tables import load_table
 
 COVARIATES = 100
 
@@ -28,7 +28,7 @@ def write_tables(folder: Path, rows: int) -> None:
 
 def measure(path: Path, covariates: str) -> str:
     wall, cpu = perf_counter(), process_time()
-    sample = load_sample(path, Roles(dose="dose", outcome="outcome", covariates=(covariates,)))
+    sample, _ = load_table(path, Roles(dose="dose", outcome="outcome", covariates=(covariates,)))
     wall, cpu = perf_counter() - wall, process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return (

@@ -61,7 +61,7 @@ class Fitted:
 
     def _groups(self, by: By) -> Groups:
         source = self._own("Groups")
-        if isinstance(by, pd.Series) or not isinstance(by, Hashable):
+        if not isinstance(by, Hashable):  # such as a Series
             return group_curves(source.own, self._grouping(by))
         if by not in source.groups:
             source.groups[by] = group_curves(source.own, self._grouping(by))

@@ -1,1 +1,1 @@
-"""Each row's own curve. A saved model ships all but `building`, so those need no fitting library."""
+"""Each row's own curve. `building`, `smoothing` and `omissions` fit it, and a saved model ships the rest."""

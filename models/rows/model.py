@@ -38,7 +38,7 @@ class Cases(NamedTuple):
     parts: Floats  # (terms, cases)
     predictors: Floats  # (cases, nodes)
     smooth_parts: Floats  # (cases, parts)
-    gaps: Floats  # (cases, nodes): the smoother's predictor less the surface's
+    disagreement: Floats  # (cases, nodes): the smoother's predictor less the surface's
     strata: Ints
     plausible: Mask  # (cases, nodes)
 
@@ -137,12 +137,12 @@ class RowModel:
         parts, strata = self.terms.parts(table.matrix(self.terms.features)), self.strata(table)
         plausible = self.plausibility(rows, strata) & ~is_outside[owners].any(axis=1, keepdims=True)
         predictors = self.terms.predictors(parts, self.coefficients).T
-        smooth_parts = gaps = predictors[:, :0]
+        smooth_parts = disagreement = predictors[:, :0]
         if smoother := self.smoother:
             smooth_parts = smoother.parts(table.matrix(smoother.inputs).T)
-            gaps = smoother.predictors(smooth_parts) - predictors
-            predictors = predictors + smoother.weight * gaps
-        return Cases(owners, parts, predictors, smooth_parts, gaps, strata, plausible)
+            disagreement = smoother.predictors(smooth_parts) - predictors
+            predictors = predictors + smoother.weight * disagreement
+        return Cases(owners, parts, predictors, smooth_parts, disagreement, strata, plausible)
 
     def _answer(self, cases: Cases, doses: Floats, width: int) -> Columns:
         """The columns of `doses` from `width` on are baselines. Each answer is (rows, width)."""
@@ -164,7 +164,7 @@ class RowModel:
         if smoother := self.smoother:  # a mixture's variance: each model's own, and that between them
             share, rest = np.sqrt([smoother.weight, 1 - smoother.weight])
             smooth = np.tensordot(shared(smoother.dose_table) * cases.smooth_parts[:, None], smoother.root, 1)
-            errors = np.dstack([rest * errors, share * smooth, share * rest * own(cases.gaps)])
+            errors = np.dstack([rest * errors, share * smooth, share * rest * own(cases.disagreement)])
         estimate, middle = cases.by_row(means), cases.by_row(predictors)
         between_fills = (predictors - middle[cases.owners]) ** 2
         variance = np.einsum("rdk,rdk->rd", errors, errors) + departures**2 + between_fills

@@ -60,6 +60,10 @@ class Stored:
 
     def write(self, folder: Path) -> None:
         (folder / CURVE).write_text(json.dumps(self.curve.to_state()), encoding="utf-8")
+        self.write_rows(folder)
+
+    def write_rows(self, folder: Path) -> None:
+        """Beside a curve that is already there."""
         if self.rows:
             (folder / PAYOFF).write_text(json.dumps(asdict(self.payoff)), encoding="utf-8")
             _write_rows(self.rows, folder)

@@ -58,7 +58,7 @@ class FitRuns:
         with stage("Rows, groups and policies"):
             for result in self.results:
                 run = self.runs[result.name]
-                stored(result, goal.payoff if goal else None).write(run.files)
+                stored(result, goal.payoff if goal else None).write_rows(run.files)
                 self.answers[result.name] = answers = self.asked.answer(result)
                 run.draft.log(metrics=answers.metrics())
                 for name, table in answers.tables().items():

@@ -49,7 +49,7 @@ class Answers:
     def tables(self) -> dict[str, pd.DataFrame]:
         """By file name. None holds a row of the user's table."""
         tables = {"policies": self.policies}
-        if "contrast.csv" in answer_files(self.questions):
+        if _asks_contrast(self.questions):
             tables["contrast"] = pd.DataFrame(self._effect(self.curve))
         if self.groups:
             curves = {each.name: each.table(lambda curve: curve.curve(self.doses)) for each in self.groups}
@@ -82,7 +82,7 @@ class Answers:
         from doselab.pipelines.report.plots import plot_contrast
 
         figures = {f"groups_{at}": plot_groups(each) for at, each in enumerate(self.groups, 1)}
-        if "contrast.csv" in (tables := self.tables()) and tables["contrast.csv"]["estimate"].notna().all():
+        if _asks_contrast(self.questions) and not np.isnan(self._effect(self.curve)["estimate"]).any():
             figures["contrast"] = plot_contrast(self.curve, self.contrast[1], self.questions.scale)
         if len(self.policies):
             figures["policies"] = plot_policies(self.policies, self.curve)
@@ -144,13 +144,14 @@ class Answers:
 
 def answer_files(questions: Questions) -> list[str]:
     """The names that `Answers.tables` may take."""
-    names = ["contrast"] * bool(questions.contrast or questions.scale == "ratio") + ["policies"] * bool(
-        questions.policy
-    )
-    names += ["group_curves", "group_effects"] * bool(questions.by) + ["best_dose", "personalising"] * bool(
-        questions.payoff
-    )
+    names = ["contrast"] * _asks_contrast(questions) + ["policies"] * bool(questions.policy)
+    names += ["group_curves", "group_effects"] * bool(questions.by)
+    names += ["best_dose", "personalising"] * bool(questions.payoff)
     return [f"{name}.csv" for name in names]
+
+
+def _asks_contrast(questions: Questions) -> bool:
+    return questions.contrast is not None or questions.scale == "ratio"
 
 
 def fullest(answers: Mapping[str, Answers], ranked: Sequence[str]) -> str:

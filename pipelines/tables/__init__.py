@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -19,7 +18,7 @@ from doselab.pipelines.tables.dtypes import with_numbers
 from doselab.pipelines.tables.files import read_file
 from doselab.pipelines.tables.request import URL_VARIABLE, ReadRequest, Table
 
-__all__ = ["load_sample", "load_table", "read_source", "read_table", "split_names"]
+__all__ = ["load_table", "read_source", "read_table", "split_names"]
 
 QUERY_PREFIX = "sql:"
 
@@ -57,12 +56,6 @@ def read_table(
     """
     table = read_source(source, ReadRequest(columns=tuple(as_names(columns)), sheet=sheet, encoding=encoding))
     return with_numbers(table.frame, table.marks(decimal))
-
-
-def load_sample(
-    source: str | Path | pd.DataFrame, roles: Roles, prepare: Preparation | None = None, **reading: Any
-) -> Sample:
-    return load_table(source, roles, prepare, **reading)[0]
 
 
 def load_table(

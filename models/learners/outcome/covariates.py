@@ -34,7 +34,7 @@ class Taming:
         return candidates[int(np.argmax(gains))] if max(gains) > TAMING_GAIN else None
 
     def __call__(self, values: Floats) -> Floats:
-        return np.asarray(np.arcsinh((values - self.origin) / self.width))
+        return recipes.taming(self.origin, self.width, values)
 
     def slope(self, values: Floats) -> Floats:
         return np.asarray(1 / np.hypot(values - self.origin, self.width))

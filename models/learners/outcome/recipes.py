@@ -18,8 +18,12 @@ def bounded(low: float, high: float, column: Floats) -> Floats:
     return column.clip(low, high)
 
 
+def taming(origin: float, width: float, values: Floats) -> Floats:
+    return np.asarray(np.arcsinh((values - origin) / width))
+
+
 def tamed(origin: float, width: float, low: float, high: float, x: Floats) -> Floats:
-    return np.asarray(np.arcsinh((x[0] - origin) / width).clip(low, high))
+    return taming(origin, width, x[0]).clip(low, high)
 
 
 def logarithm(centre: float, scale: float, least: float, x: Floats) -> Floats:
