@@ -7,6 +7,7 @@ import yaml
 from pydantic import ConfigDict, Field, create_model
 
 from doselab.models.data.roles import ROLES, Role, Roles
+from doselab.models.data.validation.names import as_roles
 from doselab.models.errors import InputError, unknown
 from doselab.models.estimands.questions import Questions
 from doselab.models.options import Options
@@ -27,6 +28,7 @@ class Reading(Options):
 
 def _role_key(role: Role) -> Any:
     kind: Any = tuple[str, ...] if role.several else str
+    kind = float | tuple[float, ...] if role.content == "times" else kind
     return (kind, Field(min_length=1)) if role.required else (kind | None, None)
 
 
@@ -42,7 +44,7 @@ class TableConfig(_RoleKeys):  # type: ignore[misc]
 
     @property
     def roles(self) -> Roles:
-        return Roles(**self.model_dump(include={role.name for role in ROLES}, exclude_none=True))
+        return as_roles(self.model_dump(include={role.name for role in ROLES}))
 
 
 class FitConfig(TableConfig, Settings, Questions):

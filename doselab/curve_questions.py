@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doselab.fitted import By, Fitted, as_input_errors
-from doselab.models.errors import InputError, unknown
+from doselab.fitted import By, Fitted
+from doselab.models.errors import InputError, as_input_errors, unknown
 from doselab.models.estimands.best_dose import Payoff, best_dose
 from doselab.models.estimands.curve import Columns, Curve
 
@@ -184,7 +184,7 @@ class CurveQuestions(Fitted):
         scale: Literal["difference", "ratio"] = "difference",
         by: By | None = None,
     ) -> "Figure":
-        """The curve, its band and the dose distribution.
+        """The curve, its band and the dose distribution. Several horizons share one plot.
 
         Parameters
         ----------
@@ -200,7 +200,7 @@ class CurveQuestions(Fitted):
         >>> model.plot().savefig("curve.png")
         """
         from doselab.pipelines.report.decision_plots import plot_groups
-        from doselab.pipelines.report.plots import plot_contrast, plot_curve
+        from doselab.pipelines.report.plots import plot_contrast, plot_curve, plot_horizons
 
         draw: Callable[..., Figure] = plot_curve
         if baseline is not None or scale != "difference":
@@ -211,11 +211,18 @@ class CurveQuestions(Fitted):
             draw = partial(plot_contrast, baseline=float(baseline), scale=scale)
         if by is not None and axes is not None:
             raise InputError("Groups take a panel each, in a new figure. Leave out `axes`.")
+        if draw is plot_curve and by is None and len(models := self._by_horizon()) > 1:
+            return plot_horizons([model._curve for model in models], axes)
         groups = None if by is None else self._groups(by)
         with as_input_errors():
             return plot_groups(groups, draw) if groups else draw(self._curve, axes=axes)
 
     def _answer(
+        self, question: Callable[..., Columns], by: By | None, *doses: ArrayLike | None
+    ) -> pd.DataFrame:
+        return self._stacked(lambda model: model._answer_once(question, by, *doses))
+
+    def _answer_once(
         self, question: Callable[..., Columns], by: By | None, *doses: ArrayLike | None
     ) -> pd.DataFrame:
         """A row for each dose. It keeps the index of a Series, so that it lines up with the user's frame."""

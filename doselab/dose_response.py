@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from inspect import Parameter
 from numbers import Real
 from pathlib import Path
@@ -14,14 +13,15 @@ import pandas as pd
 from doselab.curve_questions import CurveQuestions
 from doselab.fitted import Source
 from doselab.models.analysis import Analysis
-from doselab.models.data.roles import Role, takes_roles
+from doselab.models.data.roles import OUTCOME_ROLES, Role, takes_roles
 from doselab.models.data.validation import validate, validate_population
 from doselab.models.data.validation.names import as_roles
 from doselab.models.densities.custom import DensityModel, as_density
 from doselab.models.errors import InputError
 from doselab.models.estimands.populations import for_population
 from doselab.models.estimands.questions import Questions
-from doselab.models.rows.building import stored
+from doselab.models.families.kinds import FamilyName
+from doselab.models.rows.keeping import stored, stored_curves
 from doselab.models.rows.storage import Stored
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def _keyword(role: Role) -> Parameter:
-    kind: Any = Sequence[str] if role.several else str
+    kind: Any = float | Sequence[float] if role.content == "times" else Sequence[str] if role.several else str
     if role.required:
         return Parameter(role.name, Parameter.KEYWORD_ONLY, annotation=kind)
     return Parameter(role.name, Parameter.KEYWORD_ONLY, default=None, annotation=kind | None)
@@ -54,6 +54,9 @@ class DoseResponse(CurveQuestions, RowQuestions):
     learner
         A scikit-learn regressor or classifier, or its import path, as the outcome model of "dr". Copies of it
         are cross-fitted on an array of the dose and then the covariates, with categories as indicators.
+    family
+        The link of that outcome model: "gaussian" (none), "poisson" (the logarithm) or "binomial" (the
+        logit). "auto" goes by the outcome's values and by held-out errors.
     density
         The model of the dose given the covariates: "auto", "normal", "lognormal", "gamma", "tobit",
         "boosted", "kde", or an object with `fit(X, t)` and `density(t, X)` such as `ConditionalKDE`.
@@ -94,6 +97,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         *,
         estimator: str = "dr",
         learner: Any = None,
+        family: FamilyName = "auto",
         density: str | DensityModel = "auto",
         options: Mapping[str, Mapping[str, Any]] | None = None,
         atoms: Literal["auto", "none"] | float | Sequence[float] | None = "auto",
@@ -121,6 +125,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         self.settings = Settings(
             estimators=(estimator,),
             learner=learner,
+            family=family,
             density=density if isinstance(density, str) else "custom",
             **loosely_typed,
             intervals=intervals,
@@ -158,7 +163,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         with show_progress():
             [result] = self._analysis(frame, roles).fit()
         # The copy is free: pandas copies a column only when the user changes it.
-        self._source = Source(result, result, frame.copy(deep=False))
+        self._source = Source.of(result, result, frame.copy(deep=False))
         return self
 
     @property
@@ -183,16 +188,18 @@ class DoseResponse(CurveQuestions, RowQuestions):
         with show_progress():
             with stage("Checking the table"):
                 population = validate_population(frame, source.own.analysis.data)
-            other._source = replace(source, result=for_population(source.own, population))
+            other._source = Source.of(for_population(source.own, population), source.own, source.frame)
         return other
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, store_units: bool = False) -> None:
         """Write the MLflow model that a run would log. It holds no pickle and none of the table's rows.
 
         Parameters
         ----------
         path
             A new or empty folder, or one that holds a saved model, which is replaced.
+        store_units
+            Whether it keeps the names and levels of a panel's units, and so can predict for them.
 
         Examples
         --------
@@ -202,7 +209,11 @@ class DoseResponse(CurveQuestions, RowQuestions):
 
         if not isinstance(content := self._source, Stored):
             source = self._fit("Models")
-            content = stored(source.own) if source.result is source.own else Stored(source.result.curve)
+            content = (
+                stored(source.own, None, store_units)
+                if source.result is source.own
+                else stored_curves(source.result)
+            )
         save(content, Path(path).expanduser())
 
     @classmethod
@@ -319,7 +330,7 @@ def record(
     return run_id
 
 
-@takes_roles(_keyword, without=["outcome"])
+@takes_roles(_keyword, without=OUTCOME_ROLES)
 def diagnose(
     frame: pd.DataFrame,
     *,

@@ -1,17 +1,17 @@
 """What the Python interface keeps of a fit, or of a saved model."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeAlias
 
 import pandas as pd
 
 from doselab.models.analysis import Result
 from doselab.models.data.grouping import Grouping, group_rows
 from doselab.models.data.validation.columns import TableColumns
-from doselab.models.errors import DoselabError, InputError
-from doselab.models.estimands.curve import Curve
+from doselab.models.errors import DoselabError, InputError, as_input_errors
+from doselab.models.estimands.curve import Curve, horizon_among
 from doselab.models.estimands.groups import Groups, group_curves
 from doselab.models.rows.building import row_model
 from doselab.models.rows.model import RowModel
@@ -28,6 +28,16 @@ class Source:
     own: Result
     frame: pd.DataFrame
     groups: dict[Hashable, Groups] = field(default_factory=dict)
+    earlier: tuple["Source", ...] = ()  # at each horizon but the last, which is this one
+
+    @classmethod
+    def of(cls, result: Result, own: Result, frame: pd.DataFrame) -> "Source":
+        pairs = zip(result.earlier, own.earlier, strict=False)
+        return cls(result, own, frame, earlier=tuple(cls(*pair, frame) for pair in pairs))
+
+    @property
+    def by_horizon(self) -> tuple["Source", ...]:
+        return (*self.earlier, replace(self, earlier=()))
 
 
 class Fitted:
@@ -36,6 +46,39 @@ class Fitted:
     @property
     def result(self) -> Result:
         return self._fit("Its rows and settings").result
+
+    def at_horizon(self, horizon: float) -> Self:
+        """The same fit, for just one of its horizons.
+
+        Parameters
+        ----------
+        horizon
+            One of those given to `fit`.
+
+        Examples
+        --------
+        >>> spells = frame.assign(bought=frame.sales > 4, days=np.arange(500) % 100 + 1)
+        >>> roles = {"dose": "ads", "outcome": "bought", "covariates": "income", "follow_up": "days"}
+        >>> DoseResponse().fit(spells, **roles, horizon=[30, 60]).at_horizon(30).curve([2]).shape
+        (1, 9)
+        """
+        models = self._by_horizon()
+        with as_input_errors():
+            return models[horizon_among([model._curve for model in models], horizon)]
+
+    def _by_horizon(self) -> list[Self]:
+        sources: Sequence[Source | Stored] = (self._source or self._fit("Answers")).by_horizon
+        models = [copy(self) for _ in sources]
+        for model, source in zip(models, sources, strict=True):
+            model._source = source
+        return models
+
+    def _stacked(self, answer: Callable[[Self], pd.DataFrame]) -> pd.DataFrame:
+        """With several horizons, each one's answer after a column `horizon`."""
+        if len(models := self._by_horizon()) == 1:
+            return answer(self)
+        tables = pd.concat({model._curve.horizon: answer(model) for model in models}, names=["horizon"])
+        return tables.reset_index(0).reset_index(drop=True)
 
     @property
     def _curve(self) -> Curve:
@@ -78,14 +121,3 @@ class Fitted:
         elif not isinstance(by, str | int):
             raise InputError(f"`by` is one column's name or a Series, not {by!r:.60}.")
         return group_rows(TableColumns(table), str(by), analysis.sample, analysis.settings.prepare)
-
-
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    """A curve ships without doselab, so it cannot raise our errors."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise InputError(str(error)) from None

@@ -8,11 +8,11 @@ from functools import partial
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doselab.fitted import Fitted, Source, as_input_errors
+from doselab.fitted import Fitted, Source
 from doselab.models.analysis import Result
 from doselab.models.arrays import Floats
 from doselab.models.data.folds import splits
-from doselab.models.errors import InputError
+from doselab.models.errors import InputError, as_input_errors
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.personalising import fold_models, personalising_gain
 from doselab.models.estimands.policies import policy_effect
@@ -60,6 +60,9 @@ class RowQuestions(Fitted):
         0    0   1.0       3.0
         1    0   3.0       7.0
         """
+        return self._stacked(lambda model: model._predict(rows, doses, baseline))
+
+    def _predict(self, rows: pd.DataFrame, doses: ArrayLike | None, baseline: float | None) -> pd.DataFrame:
         model = self._answering_rows()
         with as_input_errors():
             at = model.curve.as_doses(doses)
@@ -156,10 +159,10 @@ class RowQuestions(Fitted):
         if sum([rule is not None, learn is not None, any(each is not None for each in simple.values())]) != 1:
             raise InputError("Give one policy: a rule, or `learn`, or any of cap, floor, shift and times.")
         if learn is not None:
-            return pd.DataFrame(policy_effect(result, self._learned(learn)))
-        return pd.DataFrame(
-            policy_effect(result, Policy(**simple) if rule is None else self._out_of_fold(rule))
-        )
+            moves = self._learned(learn)
+        else:
+            moves = Policy(**simple) if rule is None else self._out_of_fold(rule)
+        return self._stacked(lambda model: pd.DataFrame(policy_effect(model.result, moves)))
 
     def _answering_rows(self) -> RowModel:
         stand_in, source = _stand_in.get(), self._source

@@ -26,6 +26,8 @@ from doselab.models.inference.resampling import resampled_covariances
 from doselab.models.inference.support import Support, SupportMeter
 from doselab.models.missing.imputation import fill_population, impute
 from doselab.models.missing.observation import Observation
+from doselab.models.modelled import as_modelled
+from doselab.models.panels.usual_doses import like
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.models.settings import Settings, Split
@@ -44,6 +46,11 @@ class Result:
     curve: Curve
     analysis: "Analysis"
     seconds: float  # with its intervals, and the imputations and the density that its siblings share
+    earlier: tuple["Result", ...] = ()  # at each horizon but the last, which is this one
+
+    @property
+    def by_horizon(self) -> tuple["Result", ...]:
+        return (*self.earlier, self)
 
     def surfaces(self, question: str) -> Sequence["InfluenceSurface"]:
         """One for each imputation. `question` names what needs them, for the refusal."""
@@ -75,13 +82,16 @@ class Analysis:
     ) -> None:
         self.data, self.settings, self.workers = data, settings, workers or Workers()
         self.density, self._quick_overlap = density or settings.make_density(), quick_overlap
+        for name in settings.estimators if data.roles.outcome else ():
+            settings.make_estimator(name).check_roles(name, data.roles)
         self._kept = with_atoms(data, settings.atoms)
         if settings.trim:
             self._kept = trimmed(self._kept, settings.trim, self.density, settings.seed)
         count = 1 if data.roles.outcome is None else settings.prepare.imputations
         started = perf_counter()
         self.imputations = impute(self._kept, child_seed(settings.seed, "imputation"), count)
-        self._given_population = population
+        self._given_population, self._horizon = population, -1
+        self._modelled: dict[int, list[Sample]] = {}
         self.rows, self.validation, self.test, self.population = self._parts(0)
         self.sample = self.rows.observed_rows()
         self._shared_seconds = perf_counter() - started
@@ -128,6 +138,20 @@ class Analysis:
         if not isinstance(estimators, dict):
             names = estimators or self.settings.estimators
             estimators = {name: self.settings.make_estimator(name) for name in names}
+        results = self._fit(estimators)
+        earlier = [self._at_horizon(at)._fit(estimators) for at in range(len(self.data.roles.horizon) - 1)]
+        return [with_earlier(last, others) for last, *others in zip(results, *earlier, strict=True)]
+
+    def _at_horizon(self, position: int) -> "Analysis":
+        """The density, the imputations and the hazards are not fitted again."""
+        other = copy(self)
+        other._horizon, other.support, other._shared_seconds = position, self.support, 0.0
+        other.rows, other.validation, other.test, other.population = other._parts(0)
+        other.sample = other.rows.observed_rows()
+        other.problem = replace(self.problem, rows=other.rows, validation=other.validation)
+        return other
+
+    def _fit(self, estimators: dict[str, Estimator]) -> list[Result]:
         fits: dict[str, list[Fit]] = {name: [] for name in estimators}  # one for each imputation
         problem, seconds = self.problem, dict.fromkeys(estimators, 0.0)
         for each in self._problems():
@@ -162,9 +186,16 @@ class Analysis:
 
     def _parts(self, imputation: int) -> tuple[Sample, Sample | None, Sample | None, Sample | None]:
         """The training, validation and test rows of that imputation, and any other population."""
-        rows, population = self._kept.filled_with(self.imputations[imputation]), self._given_population
+        modelled = self._modelled.get(imputation) or as_modelled(
+            self._kept.filled_with(self.imputations[imputation]), self.settings.seed
+        )
+        if self.data.follow_up is not None or not imputation:
+            self._modelled[imputation] = modelled
+        rows, population = modelled[self._horizon], self._given_population
         if population is not None:
-            population = fill_population(population, rows, child_seed(self.settings.seed, "gaps", imputation))
+            population = fill_population(
+                like(population, rows.panel), rows, child_seed(self.settings.seed, "gaps", imputation)
+            )
         if not self.settings.split:
             return rows, None, None, population
         train, validation, test = _split(rows, self.settings.split, self.settings.seed)
@@ -188,6 +219,15 @@ class Analysis:
         return Auto().fit(
             replace(sample, clusters=units, units=None), child_seed(self.settings.seed, "density")
         )
+
+
+def with_earlier(last: Result, earlier: Sequence[Result]) -> Result:
+    """No risk falls with time, so each is held below the next horizon's. That can only bring it nearer."""
+    results, ceiling = [], last.curve.estimates
+    for result in earlier[::-1]:
+        ceiling = np.minimum(result.curve.estimates, ceiling)
+        results.append(replace(result, curve=replace(result.curve, estimates=ceiling)))
+    return replace(last, earlier=tuple(results[::-1]), seconds=sum(each.seconds for each in (last, *earlier)))
 
 
 def _split(sample: Sample, split: Split, seed: int) -> tuple[Sample, Sample, Sample]:

@@ -74,6 +74,11 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
+def excess_variance(counts: Floats, expected: Floats) -> float:
+    """κ in Var y = m + κ m², by moments, and at least 0."""
+    return max(float(np.sum((counts - expected) ** 2 - expected) / (expected @ expected)), 0.0)
+
+
 def capped(ratios: Floats) -> Floats:
     """Density ratios cut off at √n (Ionides 2008): no row can take over, and the bias vanishes as n grows."""
     return np.asarray(np.minimum(ratios, np.sqrt(len(ratios))))

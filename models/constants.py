@@ -69,3 +69,9 @@ FIRST_RATE = 0.15  # per SD of an input: next to linear, unless the rows say oth
 FIRST_SIZES = (0.7, 0.5, 0.35, 0.05, 0.35)  # of its parts, in SDs of the fitted values
 LOG_SCALE_SD = 3.0  # how far the logarithm of a rate or a size may be from there
 EVEN_WEIGHT_EVIDENCE = 80.0  # a χ²; held-out errors flatter a model whose terms were chosen on the same rows
+
+# Times to an event
+TIME_STEPS = 64  # each holds as many of the events, so that rounding a time to them errs in the second order
+LEAST_ENDINGS = 10  # fewer events, or losses, cannot show whom they befall
+HAZARD_DRIFT_SD = 0.3  # of a log hazard ratio's change over the follow-up, per unit of a feature
+LEAST_FOLLOWED = 0.01  # a row stands for at most 100 that were lost, or √n

@@ -1,6 +1,7 @@
 """The errors that doselab raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NamedTuple, Self
 
@@ -57,3 +58,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
     return InputError(f"Unknown {kind} {name!r}.{hint}" + (f" Choose from: {listed}." if choices else ""))
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """A curve ships without doselab, so it cannot raise our errors."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(str(error)) from None

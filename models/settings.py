@@ -12,6 +12,7 @@ from doselab.models.errors import InputError, unknown
 from doselab.models.estimands.curve import LEVEL
 from doselab.models.estimators import ESTIMATORS
 from doselab.models.estimators.base import Estimator
+from doselab.models.families.kinds import FamilyName
 from doselab.models.learners.specification import Learner
 from doselab.models.options import Options, build
 
@@ -26,6 +27,7 @@ class Split(Options):
 class Settings(Options):
     estimators: Annotated[tuple[str, ...], Field(min_length=1)] = ("dr",)
     learner: Learner = None  # short for the option of "dr" of that name
+    family: FamilyName = "auto"  # likewise
     density: str = "auto"
     options: dict[str, dict[str, Any]] = Field(default_factory=dict)  # by estimator or density name
     atoms: Literal["auto"] | tuple[float, ...] | None = "auto"
@@ -47,6 +49,10 @@ class Settings(Options):
                 raise InputError(f"The estimator {name!r} is listed twice.")
         if self.learner is not None and "dr" not in self.estimators:
             raise InputError("A learner is the outcome model of 'dr', which is not among the estimators.")
+        if self.family != "auto" and "dr" not in self.estimators:
+            raise InputError(
+                "A family is that of the outcome model of 'dr', which is not among the estimators."
+            )
         if self.density not in (densities := [*DENSITIES, "oracle", "custom"]):
             raise unknown("density", self.density, densities[:-1])
         for name, options in self.options.items():
@@ -57,6 +63,8 @@ class Settings(Options):
         options = self.options.get(name, {})
         if name == "dr" and self.learner is not None:
             options = options | {"learner": self.learner}
+        if name == "dr" and self.family != "auto":
+            options = options | {"family": self.family}
         estimator: Estimator = build("estimator", ESTIMATORS, name, options)
         return estimator
 

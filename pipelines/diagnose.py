@@ -23,7 +23,7 @@ def run_diagnose(config: FitConfig, out: Path | None = None) -> None:
     if out:
         prepare_folder(out, OUT_FILES, input_files(config.data))
     with show_progress():
-        sample = read_sample(config.data, config, config.prepare, outcome=None)[0]
+        sample = read_sample(config.data, config, config.prepare, outcome=None, follow_up=None, horizon=())[0]
         analysis = Analysis(sample, config.settings)
         assessment = assess_design(analysis)
     _print(analysis, assessment)

@@ -12,7 +12,7 @@ from doselab.tracking.registry.served_model import save_model
 
 # All that a model's folder holds. Anything else in one is the user's.
 _MODEL_FILES = re.compile(
-    r"MLmodel|code|(curve|rows|payoff)\.(json|npz)|(conda|python_env)\.yaml|requirements\.txt"
+    r"MLmodel|code|horizons|(curve|rows|payoff)\.(json|npz)|(conda|python_env)\.yaml|requirements\.txt"
 )
 
 

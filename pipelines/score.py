@@ -18,8 +18,8 @@ from doselab.models.data.validation.coding import read_like
 from doselab.models.data.validation.columns import TableColumns
 from doselab.models.data.validation.names import Header
 from doselab.models.data.validation.numerals import NumberReader
-from doselab.models.errors import InputError
-from doselab.models.estimands.curve import Columns
+from doselab.models.errors import InputError, as_input_errors
+from doselab.models.estimands.curve import Columns, horizon_among
 from doselab.models.estimands.questions import Goal
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.recommending import recommend
@@ -42,6 +42,7 @@ def score_table(
     *,
     doses: Sequence[float] | None = None,
     goal: Mapping[str, Any] | None = None,
+    horizon: float | None = None,
     keep: Sequence[str] = (),
     reading: Mapping[str, Any] | None = None,
 ) -> int:
@@ -52,12 +53,15 @@ def score_table(
         raise InputError("--doses takes finite numbers to predict at, and does not go with recommending.")
     prepare_folder(out.parent, [out.name], input_files(source))
     stored, reading = load(model), dict(reading or {})
+    if horizon is not None:
+        with as_input_errors():
+            stored = stored.by_horizon[horizon_among([each.curve for each in stored.by_horizon], horizon)]
     rows, decimal = stored.row_model(), reading.pop("decimal", None)
     aim = None if goal is None else Goal(**asdict(stored.payoff) | dict(goal))
     own_dose = [rows.curve.dose_name] * (doses is None and aim is None)
     with show_progress():
         with stage("Reading the table"):
-            wanted = (*keep, *rows.covariates, *own_dose) if keep else ()
+            wanted = (*keep, *rows.covariates, *rows.units, *own_dose) if keep else ()
             read = read_source(resolve_source(source), ReadRequest(columns=wanted, **reading))
             table, marks = TableColumns(read.frame), read.marks(decimal)
             covariates = read_like(table, rows.codings, marks, unseen_as_gaps=True)

@@ -45,6 +45,7 @@ def names(values: Sequence[str] | None) -> list[str]:
 def role_flag(role: Role) -> Parameter:
     """For `takes_roles`."""
     kind, default, metavar = (Names, None, "A,B,'X*'") if role.several else (str, "", "COLUMN")
+    metavar = "5,10" if role.content == "times" else metavar
     annotation = Annotated[kind, flag(metavar, role.meaning, role.flag)]  # type: ignore[valid-type]
     return Parameter(role.name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

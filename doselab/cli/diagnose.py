@@ -17,10 +17,10 @@ from doselab.cli.arguments import (
     role_keys,
     trims,
 )
-from doselab.models.data.roles import takes_roles
+from doselab.models.data.roles import OUTCOME_ROLES, takes_roles
 
 
-@takes_roles(role_flag, without=["outcome"])
+@takes_roles(role_flag, without=OUTCOME_ROLES)
 def diagnose(
     data: Annotated[str, Argument(metavar="[DATA]", help="A table, as for fit.", show_default=False)] = "",
     *,

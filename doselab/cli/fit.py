@@ -49,6 +49,7 @@ def fit(
     learner: Annotated[
         str, flag("PATH", "A scikit-learn model as dr's outcome model: sklearn.ensemble.ExtraTreesRegressor.")
     ] = "",
+    family: Annotated[str, flag("NAME", "dr's link: auto (default), gaussian, poisson, binomial.")] = "",
     density: Annotated[
         str, flag("NAME", "auto (default), normal, lognormal, gamma, tobit, kde, boosted.")
     ] = "",
@@ -63,6 +64,9 @@ def fit(
         Names, flag("cap=10", "A change to the doses: cap, floor, shift or times. Repeat it for more.")
     ] = None,
     payoff: Payoff = "",
+    store_units: Annotated[
+        bool | None, Option(help="Keep a panel's units and their levels in the model.", show_default=False)
+    ] = None,
     atoms: Annotated[
         str, flag("auto|none|0,5", "Doses with a mass of their own, where the curve may jump.")
     ] = "",
@@ -98,6 +102,7 @@ def fit(
         "estimators": [name.strip() for name in names(estimator)],
         "prepare": preparation(prepare),
         "learner": learner,
+        "family": family,
         "density": density,
         "options": parse_assignments("--option", option, example="ipw.degree=2", depth=2),
         "doses": doses and split_numbers("--doses", doses),
@@ -110,6 +115,7 @@ def fit(
             if each.strip()
         ],
         "payoff": settings_of("--payoff", payoff, PAYOFF),
+        "store_units": store_units,
         "trim": trims(trim_dose, trim_gps),
         "intervals": intervals,
         "level": level,

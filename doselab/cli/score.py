@@ -29,6 +29,9 @@ def score(
         bool, Option("--recommend", help="Give each row its best dose, by the model's payoff.")
     ] = False,
     payoff: Payoff = "",
+    horizon: Annotated[
+        float | None, flag("TIME", "One of the model's horizons. By default, the last.")
+    ] = None,
     keep: Annotated[
         Names, flag("A,B", "Columns to copy, such as ids. By default, all but the covariates.")
     ] = None,
@@ -46,6 +49,7 @@ def score(
         Path(out).expanduser(),
         doses=split_numbers("--doses", doses) if doses else None,
         goal=settings_of("--payoff", payoff, PAYOFF) if recommend or payoff else None,
+        horizon=horizon,
         keep=names(keep),
         reading=given({"sheet": sheet, "decimal": decimal, "encoding": encoding}),
     )

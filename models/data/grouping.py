@@ -38,7 +38,7 @@ def group_rows(
     if len(names := table.header.resolve([by])) > 1:
         raise InputError(f"Groups come from one column, and {by!r} names {len(names)}.")
     [name], roles = names, sample.roles
-    if name in (roles.dose, roles.outcome):
+    if name in (roles.dose, roles.outcome, roles.follow_up):
         raise InputError(f"{name!r} cannot make groups: they must be settled before the dose is given.")
     codes, labels = _levels(table, name, sample, prepare, NumberReader([table.cells(name)], marks))
     sizes = np.bincount(codes[sample.positions], minlength=len(labels))

@@ -6,7 +6,8 @@ from inspect import Parameter, cleandoc, signature
 from typing import Any, Literal, NamedTuple, TypeVar, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Content = Literal["numbers", "labels", "either"]
+Content = Literal["numbers", "labels", "either", "times"]  # times are values, and name no column
+OUTCOME_ROLES = ("outcome", "follow_up", "horizon")  # which the design stage does not read
 
 
 def _role(meaning: str, content: Content) -> dict[str, str]:
@@ -19,7 +20,9 @@ class Roles:
 
     dose: str = field(metadata=_role("The dose.", "numbers"))
     outcome: str | None = field(metadata=_role("The outcome.", "numbers"))  # None at the design stage
-    covariates: tuple[str, ...] = field(metadata=_role("The confounders to adjust for.", "either"))
+    covariates: tuple[str, ...] = field(
+        default=(), metadata=_role("The confounders to adjust for. Only a panel may have none.", "either")
+    )
     categorical: tuple[str, ...] = field(
         default=(), metadata=_role("Covariates whose numbers are category codes.", "labels")
     )
@@ -29,6 +32,23 @@ class Roles:
     weights: str | None = field(default=None, metadata=_role("Sampling weights.", "numbers"))
     cluster: str | None = field(
         default=None, metadata=_role("Groups of rows that are not independent.", "labels")
+    )
+    exposure: str | None = field(
+        default=None,
+        metadata=_role("Person-time, population or trials. The outcome then counts events.", "numbers"),
+    )
+    follow_up: str | None = field(
+        default=None,
+        metadata=_role("The time to the event or to censoring. The outcome then flags the event.", "numbers"),
+    )
+    horizon: tuple[float, ...] = field(
+        default=(), metadata=_role("The curve is the risk of the event by this time, or by each.", "times")
+    )
+    fixed_effects: tuple[str, ...] = field(
+        default=(),
+        metadata=_role(
+            "Units or periods that each have a level. The first is the default cluster.", "labels"
+        ),
     )
 
     def columns(self, *contents: Content) -> Iterator[str]:

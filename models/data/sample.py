@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, Mask, row_blocks, weighted_sd
+from doselab.models.data.panel import Panel
 from doselab.models.data.roles import Roles
 
 if TYPE_CHECKING:
     from doselab.models.data.validation.coding import Coding
 
 FEW_DOSES = 20
+_OPTIONAL_ARRAYS = ("units", "positions", "exposure", "follow_up", "precision")
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,12 @@ class Covariate:
 
     name: str
     levels: tuple[str, ...] | None = None
+    absorbed: bool = False  # its levels are fixed effects, and take no indicators
 
     @property
     def width(self) -> int:
         """How many columns of `Sample.design` it takes."""
-        return 1 if self.levels is None else len(self.levels) - 1
+        return 1 if self.levels is None else 0 if self.absorbed else len(self.levels) - 1
 
 
 class WildRow(NamedTuple):
@@ -63,14 +66,18 @@ class Sample:
 
     roles: Roles
     dose: Floats  # (rows,)
-    outcome: Floats  # (rows,)
+    outcome: Floats  # (rows,): with an exposure, events over it
     covariates: Floats  # (rows, columns)
     columns: tuple[Covariate, ...]
-    weights: Floats  # (rows,): positive, with mean 1
+    weights: Floats  # (rows,): positive, with mean 1. They include any exposure
     clusters: Ints  # (rows,): codes from 0; each row has its own when no cluster is declared
     atoms: tuple[float, ...] = ()
     units: Ints | None = None  # (rows,): what folds keep whole, where that is not the clusters
     positions: Ints | None = None  # (rows,): in the table that was validated
+    exposure: Floats | None = None  # (rows,)
+    follow_up: Floats | None = None  # (rows,): with it, `outcome` is whether the event came by the horizon
+    precision: Floats | None = None  # (rows,): what censoring leaves of a row's information, once allowed for
+    panel: Panel | None = None  # once the absorbed columns hold their levels' usual doses
     wild_rows: tuple[WildRow, ...] = ()  # set aside, and not among the rows
     codings: tuple["Coding", ...] = ()  # how each named covariate was read, for other tables
     dropped_rows: int = 0
@@ -113,6 +120,7 @@ class Sample:
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             rows = np.flatnonzero(rows)  # found once, and not again for each array
         weights = self.weights[rows] * multipliers
+        optional = {name: getattr(self, name) for name in _OPTIONAL_ARRAYS}
         return replace(
             self,
             dose=self.dose[rows],
@@ -120,8 +128,8 @@ class Sample:
             covariates=self.covariates[rows] if isinstance(rows, slice) else self.covariates.take(rows, 0),
             weights=weights / weights.mean() if len(weights) else weights,
             clusters=self.clusters[rows],
-            units=None if self.units is None else self.units[rows],
-            positions=None if self.positions is None else self.positions[rows],
+            panel=self.panel and self.panel.take(rows),
+            **{name: values[rows] for name, values in optional.items() if values is not None},
         )
 
     def observed_rows(self) -> Self:
@@ -150,6 +158,25 @@ class Sample:
         if len(self) <= rows:
             return self
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self), rows, replace=False)))
+
+    def some_rows(self, count: int, rng: np.random.Generator) -> Ints:
+        """At random, and in order. A panel's rows come with others of their unit, to be compared with."""
+        if self.panel and count < len(self):
+            return self.panel.some_rows(count, rng)
+        return np.sort(rng.permutation(len(self))[:count])
+
+    @cached_property
+    def sampling_weights(self) -> Floats:
+        """The weights without the exposure, which adds information where they do not."""
+        if self.exposure is None:
+            return self.weights
+        weights = self.weights / self.exposure
+        return np.asarray((weights / weights.mean()).astype(np.float32), float)  # equal ones stay equal
+
+    @property
+    def coded_covariates(self) -> Floats:
+        """As the table was read, with a panel's codes in place of its usual doses."""
+        return self.panel.with_codes(self.covariates) if self.panel else self.covariates
 
     @cached_property
     def design(self) -> Floats:
@@ -207,4 +234,4 @@ class Sample:
     @cached_property
     def binary_outcome(self) -> bool:
         known = self.outcome[~np.isnan(self.outcome)]
-        return bool(len(known) and ((known == 0) | (known == 1)).all())
+        return bool(self.exposure is None and len(known) and ((known == 0) | (known == 1)).all())

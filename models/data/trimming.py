@@ -11,6 +11,7 @@ from doselab.models.densities.base import Density
 from doselab.models.errors import InputError
 from doselab.models.missing.imputation import imputed_once
 from doselab.models.options import Options
+from doselab.models.panels.usual_doses import with_usual_doses
 from doselab.models.runtime.progress import stage
 
 MIN_ROWS_LEFT = 20
@@ -43,7 +44,7 @@ def trimmed(sample: Sample, trim: Trim, density: Density, seed: int) -> Sample:
         reasons.append(f"{sample.roles.dose!r} outside percentiles {trim.dose[0]:g} to {trim.dose[1]:g}")
     if trim.gps:
         with stage("Fitting the density for trimming"):
-            complete = imputed_once(sample, child_seed(seed, "trim"))
+            complete = with_usual_doses(imputed_once(sample, child_seed(seed, "trim")))
             gps = density.fit(complete, child_seed(seed, "trim")).at(complete)
         # A mass and a density have different units, so each atom has percentiles of its own.
         for rows in (~sample.on_atom, *(sample.dose == atom for atom in sample.atoms)):

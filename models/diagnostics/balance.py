@@ -8,6 +8,7 @@ import pandas as pd
 from doselab.models.arrays import Floats, mid_ranks
 from doselab.models.data.sample import Sample
 from doselab.models.learners.additive import standardised
+from doselab.models.panels.absorber import within_levels
 
 MAX_ROWS = 100_000
 COLUMNS = ["covariate", "level", "before", "after", "nonlinear_before", "nonlinear_after"]
@@ -18,11 +19,13 @@ def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
 
     `before` and `after` are correlations with the dose. The nonlinear columns hold the largest absolute
     correlation between the covariate's rank or its square, and the dose's rank, its square or an atom.
+    In a panel they are those of what the levels leave.
     """
-    rows = np.random.default_rng(0).permutation(len(sample))[:MAX_ROWS]
+    rows = sample.some_rows(MAX_ROWS, np.random.default_rng(0))
     sample, multipliers = sample.take(rows), multipliers[rows]
-    on_atoms = sample.dose[:, None] == np.array(sample.atoms)
-    doses = np.column_stack([_shapes(sample.dose, sample.weights), on_atoms])
+    within = within_levels(sample.panel, sample.weights)
+    on_atoms = 1.0 * (sample.dose[:, None] == np.array(sample.atoms))
+    doses = np.column_stack([_shapes(within(sample.dose), sample.weights), within(on_atoms)])
     stages = [
         (weights / weights.sum(), standardised(doses, weights))
         for weights in (sample.weights, sample.weights * multipliers)
@@ -30,7 +33,7 @@ def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
     records: list[tuple[object, ...]] = []
     for column, values in zip(sample.columns, sample.covariates.T, strict=True):
         if column.levels is None:
-            shapes = _shapes(values, sample.weights)
+            shapes = _shapes(within(values), sample.weights)
             before, after = ((standardised(shapes, shares).T * shares) @ terms for shares, terms in stages)
             nonlinear = np.abs(before[1:, 1:]).max(), np.abs(after[1:, 1:]).max()
             records.append((column.name, "", before[0, 0], after[0, 0], *nonlinear))

@@ -98,7 +98,7 @@ def _density_checks(analysis: Analysis) -> Measurements:
 @weak_cache
 def _gps_weight_checks(analysis: Analysis) -> Measurements:
     problem = analysis.problem
-    return _weight_checks(analysis, problem.stabilised_weights(problem.gps))
+    return _weight_checks(analysis, problem.balancing_weights(problem.gps))
 
 
 def _weight_checks(analysis: Analysis, multipliers: Floats) -> Measurements:

@@ -21,6 +21,7 @@ from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.held_out import partition
 from doselab.models.errors import InputError
 from doselab.models.learners.additive import covariate_terms, dose_terms, standardised, unexplained
+from doselab.models.panels.absorber import within_levels
 from doselab.models.runtime.caching import weak_cache
 
 ALL = "(all together)"
@@ -112,11 +113,14 @@ class _Strengths:
 def _strengths(analysis: Analysis) -> _Strengths:
     sample = partition(analysis.data).thin(analysis.sample)
     (names, blocks), weights = _grouped_terms(sample), sample.weights
-    scores, curve_terms = ndtri(mid_ranks(sample.dose, weights)), dose_terms(sample)
-    dose_left, dose_without = unexplained(blocks, sample.dose, weights)
-    outcome_left, outcome_without = unexplained([*blocks, curve_terms], sample.outcome, weights)
-    dose_alone = unexplained([], sample.dose, weights)[0]
-    outcome_alone = unexplained([curve_terms], sample.outcome, weights)[0]
+    scores, within = ndtri(mid_ranks(sample.dose, weights)), within_levels(sample.panel, weights)
+    dose, outcome, curve_terms, *blocks = map(
+        within, [sample.dose, sample.outcome, dose_terms(sample), *blocks]
+    )
+    dose_left, dose_without = unexplained(blocks, dose, weights)
+    outcome_left, outcome_without = unexplained([*blocks, curve_terms], outcome, weights)
+    dose_alone = unexplained([], dose, weights)[0]
+    outcome_alone = unexplained([curve_terms], outcome, weights)[0]
     table = pd.DataFrame(
         {
             "covariate": [*names, ALL],
@@ -127,7 +131,10 @@ def _strengths(analysis: Analysis) -> _Strengths:
     bias = _benchmark_factor(table["dose_r2"].to_numpy(), table["outcome_r2"].to_numpy())
     order = [*np.argsort(-bias[:-1], kind="stable"), len(names)]
     doses, first = np.unique(sample.dose, return_index=True)
-    scales = [doses / np.sqrt(dose_left), scores[first] / np.sqrt(unexplained(blocks, scores, weights)[0])]
+    scales = [
+        doses / np.sqrt(dose_left),
+        scores[first] / np.sqrt(unexplained(blocks, within(scores), weights)[0]),
+    ]
     return _Strengths(table.iloc[order].reset_index(drop=True), float(np.sqrt(outcome_left)), doses, scales)
 
 
@@ -137,7 +144,9 @@ def _grouped_terms(sample: Sample) -> tuple[list[str], list[Floats]]:
     values = standardised(sample.covariates, sample.weights) * ~sample.categorical
     alike = np.abs((values.T * sample.weights) @ values / len(sample)) > NEAR_COPY
     count, labels = connected_components(alike) if size else (0, [])
-    groups = [np.flatnonzero(labels == label) for label in range(count)]
+    absorbed = sample.panel.places if sample.panel else ()
+    groups = [np.setdiff1d(np.flatnonzero(labels == label), absorbed).astype(int) for label in range(count)]
+    groups = [group for group in groups if len(group)]
     names = [" + ".join(sample.columns[member].name for member in group) for group in groups]
     return names, [np.hstack([blocks[member] for member in group]) for group in groups]
 

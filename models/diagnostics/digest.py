@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doselab.models.arrays import Floats, Ints
-from doselab.models.data.sample import Covariate, Sample
+from doselab.models.data.sample import Sample
 from doselab.models.runtime.caching import weak_cache
 
 Hashes = NDArray[np.uint64]
+LAYOUT_ROLES = ("exposure", "follow_up", "horizon", "fixed_effects")
 
 
 @weak_cache
@@ -21,7 +22,11 @@ def data_digest(sample: Sample) -> str:
     roles = sample.roles
     columns = sorted((column.name, column.levels is not None) for column in sample.columns)
     wild = sorted((row.dose, row.outcome) for row in sample.wild_rows)
-    header = json.dumps([roles.dose, roles.outcome, roles.weights, roles.cluster, columns, *wild])
+    # Only the roles in use are listed, so that a new role leaves the digests of stored runs alone.
+    layout = {name: value for name in LAYOUT_ROLES if (value := getattr(roles, name))}
+    header = json.dumps(
+        [roles.dose, roles.outcome, roles.weights, roles.cluster, columns, *wild, *layout.items()]
+    )
     body = np.sort(_hashes_with_clusters(sample)).astype("<u8")
     return sha256(header.encode() + body.tobytes()).hexdigest()[:16]
 
@@ -38,7 +43,7 @@ def canonical_columns(sample: Sample) -> Sample:
         column, codes = sample.columns[position], sample.covariates[:, position]
         if column.levels is not None:
             codes = np.append(np.argsort(np.argsort(column.levels)), np.nan)[_positions(codes)]
-            column = Covariate(column.name, tuple(sorted(column.levels)))
+            column = replace(column, levels=tuple(sorted(column.levels)))
         columns.append(column)
         values.append(codes)
     covariates = np.array(values, float).reshape(len(values), len(sample)).T.copy()
@@ -53,8 +58,8 @@ def _by_name(sample: Sample) -> list[int]:
 def _hashes_with_clusters(sample: Sample) -> Hashes:
     # Single precision hides the rounding that scaling the weights to a mean of 1 leaves.
     hashes = _mix(_bits(sample.weights.astype(np.float32)))
-    for values in (sample.dose, sample.outcome):
-        hashes = _mix(hashes ^ _bits(values))
+    for values in (sample.dose, sample.outcome, sample.exposure, sample.follow_up):
+        hashes = hashes if values is None else _mix(hashes ^ _bits(values))
     for position in _by_name(sample):
         values, levels = sample.covariates[:, position], sample.columns[position].levels
         hashes = _mix(

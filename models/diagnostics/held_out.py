@@ -9,6 +9,7 @@ from doselab.models.arrays import Ints, child_seed
 from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.digest import canonical_rows, data_digest
 from doselab.models.estimators.problem import Problem
+from doselab.models.panels.usual_doses import panel_of
 from doselab.models.runtime.caching import weak_cache
 
 FOLDS = 5
@@ -38,9 +39,13 @@ class Partition:
         """At most `MAX_ROWS` rows. Neither they nor their order depend on the order they came in."""
         order = canonical_rows(sample)
         if len(order) > MAX_ROWS:
-            order = order[
-                np.sort(np.random.default_rng(self.seed).choice(len(order), MAX_ROWS, replace=False))
-            ]
+            rng, panel = np.random.default_rng(self.seed), sample.panel or panel_of(sample)
+            some = (
+                panel.take(order).some_rows(MAX_ROWS, rng)
+                if panel
+                else rng.choice(len(order), MAX_ROWS, False)
+            )
+            order = order[np.sort(some)]
         return sample.take(order)
 
 

@@ -21,12 +21,14 @@ from doselab.models.diagnostics.digest import canonical_columns
 from doselab.models.diagnostics.held_out import FOLDS, partition
 from doselab.models.missing.imputation import imputed_once
 from doselab.models.missing.observation import Observation
+from doselab.models.modelled import as_modelled
+from doselab.models.panels.absorber import Absorber
 from doselab.models.runtime.caching import weak_cache
 from doselab.models.runtime.progress import stage
 
 # Runs are ranked only against runs with the same version. Raise it with any change to a score, which
 # includes changes to the folds, to the candidate densities and to the outcome model.
-VERSION = "3"
+VERSION = "4"
 CANDIDATES = ("normal", "tobit", "lognormal", "gamma")
 DOSES = 25
 MIN_CELL_ROWS = 5
@@ -65,7 +67,7 @@ def scorer_for(data: Sample) -> Scorer:
     # Codes of clusters follow the order of the file, which must not reach the nuisance models' own folds.
     units = None if rows.units is None else _in_order_of_appearance(rows.units)
     rows = replace(rows, clusters=_in_order_of_appearance(rows.clusters), units=units)
-    rows = imputed_once(rows, child_seed(parts.seed, "imputation"))
+    rows = as_modelled(imputed_once(rows, child_seed(parts.seed, "imputation")), parts.seed)[-1]
     sample = rows.observed_rows()
     doses, nodes = scored_doses(sample), make_nodes(sample)
     references, residuals, gps = [], np.zeros(len(sample)), np.ones(len(sample))
@@ -75,16 +77,24 @@ def scorer_for(data: Sample) -> Scorer:
             train, held = rows.take(folds != fold), folds[rows.observed] == fold
             outcome = fit_outcome(
                 train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes
-            ).surface
+            ).surface.levelled(train.observed_rows())
             # Over the training rows, as f is: the held-out rows' mean moves against theirs.
             references.append(train.weights @ outcome.matrix(doses, train) / len(train))
             if len(test := sample.take(held)):
-                residuals[held] = test.outcome - outcome.predict(test)
+                residuals[held] = (test.outcome - outcome.predict(test)) * _without_own_level(test)
                 gps[held] = density.refit(train.observed_rows()).at(test)
             advance(1)
     gps /= Observation.fit(rows, child_seed(parts.seed, "observation")).weights(sample)
     corrections = _corrections(sample, doses, residuals, gps, blocks, parts.blocks)
     return Scorer(doses, np.array(references), corrections)
+
+
+def _without_own_level(rows: Sample) -> Floats | float:
+    """What makes a panel's residual that of levels fitted without its row. A lone row shows nothing."""
+    if not rows.panel:
+        return 1.0
+    left = 1 - Absorber(rows.panel, rows.weights).leverages()
+    return np.asarray((left > 0.1) / np.maximum(left, 0.1))
 
 
 def _corrections(

@@ -1,5 +1,6 @@
 """A fitted dose-response curve. It needs NumPy alone, because a registered model ships this file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from statistics import NormalDist
@@ -52,6 +53,9 @@ class Curve:
     # From an estimator whose curve is shrunk toward a flat one, and so would understate both.
     unshrunk_slope: tuple[float, float, float] | None = None  # with its standard error and critical value
     unshrunk_p_value: float | None = None
+    measure: str = "mean outcome"  # what the curve is, in words
+    counted: str = "rows"  # what its population is made of
+    horizon: float | None = None  # of a risk by some time
 
     @property
     def nodes(self) -> Floats:
@@ -179,6 +183,7 @@ class Curve:
             raise ValueError(
                 f"This curve has format {version}; this doselab reads up to {FORMAT_VERSION}. Upgrade it."
             )
+        values.setdefault("measure", f"mean {values['outcome_name']}")
         if values["covariance"] is None:
             values["covariance"] = np.full((len(values["estimates"]),) * 2, np.nan)
         values |= {name: tuple(values[name]) for name in ("limits", "unshrunk_slope") if values.get(name)}
@@ -268,6 +273,14 @@ class Curve:
             "upper": estimate + self.point_critical * error,
             "supported": self._is_supported(nodes, weights),
         }
+
+
+def horizon_among(curves: Sequence[Curve], horizon: float) -> int:
+    """The position of the curve by that time."""
+    if horizon not in (known := [curve.horizon for curve in curves]):
+        fitted = "it has none" if None in known else "it has " + ", ".join(f"{each:g}" for each in known)
+        raise ValueError(f"This fit has no horizon {horizon!r}: {fitted}.")
+    return known.index(horizon)
 
 
 def _check_scale(scale: str, known: tuple[str, str]) -> None:

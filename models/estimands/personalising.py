@@ -59,7 +59,7 @@ def personalising_gain(result: Result, payoff: Payoff, budget: float | None = No
 def rival_doses(model: RowModel, rows: Sample, payoff: Payoff, budget: float | None) -> Floats:
     """(2, rows): each row's best dose, and the best for all. A row with no plausible dose keeps its own."""
     doses, rivals = model.curve.nodes[candidates(model.curve)], np.tile(rows.dose, (2, 1))
-    gains = offers(model, rows.covariates, payoff).gains
+    gains = offers(model, rows.coded_covariates, payoff).gains
     if (offered := np.isfinite(gains).any(axis=1)).any():
         gains = gains[offered]
         nearest = _nearest_plausible(np.isfinite(gains), doses)

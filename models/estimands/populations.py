@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from doselab.models.analysis import Result
+from doselab.models.analysis import Result, with_earlier
 from doselab.models.arrays import Floats, child_seed
 from doselab.models.constants import SPLIT_EVIDENCE
 from doselab.models.data.sample import Sample
@@ -19,6 +19,7 @@ from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.recipes import by_rule, holds
 from doselab.models.learners.partition import partition
 from doselab.models.missing.imputation import fill_population
+from doselab.models.panels.usual_doses import like
 
 COMPARED_ROWS = 20_000
 LEAVES, LEAF_ROWS = 12, 50
@@ -28,13 +29,19 @@ def for_population(result: Result, population: Sample) -> Result:
     """`dr` reads it from its surfaces. The estimators that keep none are fitted again."""
     if result.estimator.adjusts_by != "model":
         raise InputError(f"{result.name!r} has no outcome model to carry to other rows. Use 'dr'.")
-    analysis = result.analysis.for_population(population)
     if not result.fit.surfaces:
-        return analysis.fit([result.name])[0]
+        return result.analysis.for_population(population).fit([result.name])[0]
+    *earlier, last = (_read_from_surfaces(each, population) for each in result.by_horizon)
+    return with_earlier(last, earlier)
+
+
+def _read_from_surfaces(result: Result, population: Sample) -> Result:
+    analysis = result.analysis.for_population(population)
     problem, fits = analysis.problem, []
     for imputation, surface in enumerate(result.fit.surfaces):
         seed = child_seed(problem.seed, "gaps", imputation)
-        fits.append(_carried(surface, fill_population(population, surface.posterior.sample, seed), seed))
+        rows = surface.posterior.sample
+        fits.append(_carried(surface, fill_population(like(population, rows.panel), rows, seed), seed))
         surface.forget()
     fit = with_wild_rows(pooled(fits), analysis.sample, problem.nodes)
     curve = make_curve(problem, fit, analysis.support, analysis.settings.level)

@@ -62,6 +62,7 @@ class Questions(Options):
     by: tuple[str, ...] = ()
     policy: tuple[Policy, ...] = ()
     payoff: Goal | None = None
+    store_units: bool = False  # so that the stored model can answer for a panel's own units
 
     @field_validator("by", "policy", mode="before")
     @classmethod

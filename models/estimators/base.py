@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from doselab.models.arrays import Floats
+from doselab.models.data.roles import Roles
 from doselab.models.data.sample import Sample
+from doselab.models.errors import InputError
 from doselab.models.estimators.problem import Problem
 from doselab.models.inference.scores import Scores
 from doselab.models.options import Options
@@ -39,6 +41,11 @@ class Estimator(Options, ABC):
 
     # What removes the confounding. Only an outcome model can give the curve of other covariate rows.
     adjusts_by: ClassVar[Adjustment] = "model"
+    absorbs_levels: ClassVar[bool] = False
+
+    def check_roles(self, name: str, roles: Roles) -> None:
+        if roles.fixed_effects and self.adjusts_by != "nothing" and not self.absorbs_levels:
+            raise InputError(f"The estimator {name!r} cannot honour `fixed_effects`. Use 'dr'.")
 
     @abstractmethod
     def fit(self, problem: Problem) -> Fit:

@@ -7,6 +7,7 @@ from typing import Self
 from doselab.models.arrays import Floats, Ints, capped, child_seed
 from doselab.models.data.folds import assign_folds
 from doselab.models.data.sample import Sample
+from doselab.models.densities.auto import Auto
 from doselab.models.densities.base import FittedDensity
 from doselab.models.missing.observation import Observation
 
@@ -56,6 +57,22 @@ class Problem:
     def stabilised_weights(self, gps: Floats) -> Floats:
         """f(tᵢ) / r(tᵢ, xᵢ) times `observation_weights`, capped."""
         return capped(self.density.marginal(self.sample) / gps * self.observation_weights)
+
+    def balancing_weights(self, gps: Floats) -> Floats:
+        """The stabilised weights. A panel's levels need no balancing, so there f is given the usual doses."""
+        if not (panel := self.sample.panel):
+            return self.stabilised_weights(gps)
+        if len(panel.places) == len(self.sample.columns):
+            return capped(self.observation_weights)
+        return capped(self._given_usual_doses / gps * self.observation_weights)
+
+    @cached_property
+    def _given_usual_doses(self) -> Floats:
+        assert self.sample.panel
+        places, seed = list(self.sample.panel.places), child_seed(self.seed, "usual doses")
+        columns = tuple(self.sample.columns[at] for at in places)
+        rows = replace(self.sample, covariates=self.sample.covariates[:, places], columns=columns)
+        return Auto().fit(rows.at_most(GPS_MATRIX_ROWS, seed), seed).at(rows)
 
     @cached_property
     def averaged_rows(self) -> Sample:

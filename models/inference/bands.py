@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from doselab.models.arrays import weighted_quantile
-from doselab.models.data.sample import Sample
 from doselab.models.errors import DoselabError
 from doselab.models.estimands.curve import Curve, largest_deviations
 from doselab.models.estimators.base import Fit
 from doselab.models.estimators.problem import Problem
+from doselab.models.families.kinds import family_of
 from doselab.models.inference.support import Support
 
 SLOPE_STEP = 0.1  # of the distance from the 5th to the 95th dose percentile
@@ -27,13 +27,13 @@ def make_curve(problem: Problem, fit: Fit, support: Support, level: float) -> Cu
         band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
     low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
     grid, atoms = np.split(problem.nodes, [size - len(sample.atoms)])
-    limits = _limits(sample)
+    family = family_of(sample)
     return Curve(
         dose_name=sample.roles.dose,
         outcome_name=sample.roles.outcome or "",
         grid=grid,
         atoms=atoms,
-        estimates=np.clip(fit.values, *limits),
+        estimates=np.clip(fit.values, *family.limits),
         covariance=np.full((size, size), np.nan) if fit.covariance is None else fit.covariance,
         supported=support.supported,
         overlap=support.overlap,
@@ -41,16 +41,11 @@ def make_curve(problem: Problem, fit: Fit, support: Support, level: float) -> Cu
         point_critical=point,
         band_critical=band,
         step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
-        limits=limits,
+        limits=family.limits,
+        measure=family.measure,
+        counted=family.counted,
+        horizon=sample.roles.horizon[-1] if sample.roles.horizon else None,
         level=level,
         unshrunk_slope=fit.scores.average_slope(level) if fit.scores else None,
         unshrunk_p_value=fit.scores.flat_p_value() if fit.scores else None,
     )
-
-
-def _limits(sample: Sample) -> tuple[float | None, float | None]:
-    """A mean keeps the sign that every outcome has, and a risk stays below 1."""
-    if sample.binary_outcome:
-        return 0.0, 1.0
-    outcomes = np.append(sample.outcome, [row.outcome for row in sample.wild_rows])
-    return 0.0 if outcomes.min() >= 0 else None, 0.0 if outcomes.max() <= 0 else None

@@ -78,7 +78,7 @@ def _count(sample: Sample, nodes: Floats, reach: float) -> tuple[Mask, Floats]:
     on_atoms = [np.flatnonzero(sample.dose == atom) for atom in sample.atoms]
     near = [order[start:stop] for start, stop in windows] + on_atoms
     supported = [
-        len(rows) >= MIN_ROWS
+        (len(rows) if sample.precision is None else sample.precision[rows].sum()) >= MIN_ROWS
         and (
             sample.roles.cluster is None
             or np.count_nonzero(np.bincount(sample.clusters[rows])) >= MIN_CLUSTERS

@@ -22,6 +22,7 @@ from doselab.models.data.sample import Sample
 from doselab.models.learners.additive import broken_line, covariate_terms
 from doselab.models.missing.donors import draw_donors, draw_tail, targets_of
 from doselab.models.missing.likelihood import RowLikelihood
+from doselab.models.missing.view import imputation_view
 from doselab.models.runtime.progress import stage
 
 FITTING_ROWS = 20_000
@@ -36,6 +37,7 @@ def impute(sample: Sample, seed: int, count: int | None = None) -> list[Floats]:
     """`count` sets of values for `sample.filled_with`; by default, more with more gaps."""
     if not sample.has_gaps:
         return [np.empty(0)]
+    sample = imputation_view(sample)
     gaps, rng = np.isnan(sample.covariates), np.random.default_rng(seed)
     blocks = _blocks(gaps)
     # Gaps scattered over many columns lose less than the same rows' gaps in one.

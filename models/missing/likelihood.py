@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from doselab.models.arrays import Floats
+from doselab.models.arrays import Floats, excess_variance
 from doselab.models.data.nodes import make_nodes, with_atoms
 from doselab.models.data.sample import Covariate, Sample
 from doselab.models.densities.auto import Auto, log_likelihood
@@ -28,7 +28,8 @@ class RowLikelihood:
         self._noise: FittedDensity | None = None
         if rows.roles.outcome is not None:
             self._fit_outcome(rows.observed_rows(), resampled.observed_rows(), seed)
-        dosed = self._with_expected_dose(rows.take(~np.isnan(rows.dose)))
+        dosed = replace(rows, weights=rows.sampling_weights, exposure=None).take(~np.isnan(rows.dose))
+        dosed = self._with_expected_dose(dosed)
         self._dose, self._dose_sd = FAMILIES.fit(dosed, seed), dosed.dose_sd
 
     def __call__(self, rows: Sample) -> Floats:
@@ -46,7 +47,10 @@ class RowLikelihood:
 
     def _fit_outcome(self, rows: Sample, resampled: Sample, seed: int) -> None:
         self._mean = fit_outcome(resampled, seed, make_nodes(rows))
-        if not rows.binary_outcome:
+        if rows.exposure is not None:
+            counts, expected = rows.exposure * np.array([rows.outcome, self._mean.surface.predict(rows)])
+            self._size = 1 / max(excess_variance(counts, expected), 1e-6)
+        elif not rows.binary_outcome:
             means = self._mean.surface.predict(rows)
             self._least_mean = 0.01 * means.mean() if rows.outcome.min() >= 0 else None
             around = with_atoms(self._around(rows, means), "auto")
@@ -66,6 +70,11 @@ class RowLikelihood:
         return replace(rows, covariates=covariates, columns=columns)
 
     def _of_outcome(self, rows: Sample, means: Floats) -> Floats:
+        if rows.exposure is not None:  # negative binomial: m^y / (m + k)^(y + k), for the size k
+            counts, expected = rows.exposure * np.array([rows.outcome, np.maximum(means, 1e-300)])
+            return np.asarray(
+                counts * np.log(expected) - (counts + self._size) * np.log1p(expected / self._size)
+            )
         if self._noise is None:
             return np.log(np.where(rows.outcome == 1, means, 1 - means))
         return log_likelihood(

@@ -10,16 +10,15 @@ from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.constants import REACH, SMOOTHER_ROWS
 from doselab.models.data.sample import Covariate, Sample
 from doselab.models.data.validation.labels import MISSING_LEVEL
-from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimators.dr import DoublyRobust
 from doselab.models.estimators.dr.blind_spots import departures, interpolation_variance
 from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.rows.gaps import FILLS, GapModel, scores
+from doselab.models.rows.levels import Levels
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.omissions import omitted_covariance
 from doselab.models.rows.plausibility import Plausibility
 from doselab.models.rows.smoothing import SmootherFit
-from doselab.models.rows.storage import Stored
 from doselab.models.runtime.caching import weak_cache
 
 NAMED_LEVEL_ROWS = 5  # a rarer label could be one person's, so the model does not keep it
@@ -33,15 +32,17 @@ def row_model(result: Result) -> RowModel:
     fit, curve = result.surfaces("Rows' curves")[0], result.curve
     sample, link = fit.posterior.sample, fit.surface.link
     offsets = result.fit.values - link.in_outcome_units(fit.curve.values)
-    slopes = np.diag(fit.curve.gradient)
+    slopes = fit.curve.slopes
     strata, _, sizes = departures(fit)
     columns = _without_rare_labels(sample)
-    levels = {column.name: column.levels for column in columns}
+    labels, levels = {column.name: column.levels for column in columns}, _levels(fit)
     model = RowModel(
         curve=curve,
-        codings=[replace(coding, levels=levels.get(coding.name)) for coding in sample.codings],
+        codings=[replace(each, levels=labels.get(each.name, each.levels)) for each in sample.codings],
         bounds=_bounds(sample),
-        gaps=_gap_model(sample.at_most(SUMMARISED_ROWS, 0), columns),
+        gaps=_gap_model(
+            _with_levels(replace(sample.at_most(SUMMARISED_ROWS, 0), columns=tuple(columns)), levels)
+        ),
         link=link,
         terms=fit.surface.terms,
         coefficients=fit.surface.coefficients,
@@ -51,6 +52,7 @@ def row_model(result: Result) -> RowModel:
         strata=strata,
         departures=sizes.sum(axis=0) / slopes,
         plausibility=plausibility(result),
+        levels=levels,
     )
     fit.forget()
     if not model.smoother:
@@ -70,9 +72,12 @@ def plausibility(result: Result) -> Plausibility:
 
 @weak_cache
 def smoother_fit(result: Result) -> SmootherFit | None:
-    """None, where the user chose the outcome model, or no covariate counts."""
-    fit = result.fit.surfaces[0]
-    if result.estimator != DoublyRobust() or not fit.surface.terms.features:
+    """None, where the user chose the outcome model, no covariate counts, or levels would confound it."""
+    fit, is_default = (
+        result.fit.surfaces[0],
+        result.estimator.model_copy(update={"family": "auto"}) == DoublyRobust(),
+    )
+    if not is_default or not fit.surface.terms.features or fit.posterior.absorber:
         return None
     with threadpool_limits(1, "blas"):  # as for the outcome model's many small solves
         return SmootherFit(fit)
@@ -83,18 +88,11 @@ def _average(model: RowModel, rows: Sample) -> Floats:
     return np.asarray(np.sum(totals, axis=0) / len(rows))
 
 
-def stored(result: Result, payoff: Payoff | None = None) -> Stored:
-    """With its rows' model, unless it has none or that holds a user's learner, which would take a pickle."""
-    if not result.fit.surfaces or getattr(result.estimator, "learner", None) is not None:
-        return Stored(result.curve)
-    return Stored(result.curve, row_model(result), payoff or Payoff())
-
-
 def _covariance(fit: InfluenceSurface, offsets: Floats) -> Floats:
     """S V Sᵀ for the score's variance V, the bias of shrinking, and what is in doubt about the curve."""
     posterior, nodes = fit.posterior, slice(len(offsets))
     sample, identity, variance = posterior.sample, np.eye(len(posterior.mean)), posterior.information
-    if sample.cluster_count < len(sample) or np.ptp(sample.weights):
+    if sample.cluster_count < len(sample) or np.ptp(sample.sampling_weights):
         variance = np.zeros_like(variance)
         for batch, regressors in posterior.design:
             summed = batch.by_cluster(
@@ -144,9 +142,29 @@ def _bounds(sample: Sample) -> Floats:
     return np.array([low - room, high + room])
 
 
-def _gap_model(sample: Sample, columns: list[Covariate]) -> GapModel:
+def _levels(fit: InfluenceSurface) -> Levels | None:
+    absorber, levels = fit.posterior.absorber, fit.surface.levels
+    if absorber is None or levels is None:
+        return None
+    panel, information = absorber.panel, absorber.information()
+    # A unit without events has no information, yet lies no higher than the others.
+    variances = np.minimum(1 / (information + 1e-300), np.square(np.ptp(levels) / 2))
+    figures = np.where(information > 0, [panel.usual_doses, levels, variances], np.nan)
+    return Levels(places=panel.places, starts=panel.starts, figures=figures)
+
+
+def _with_levels(sample: Sample, levels: Levels | None) -> Sample:
+    """An unknown unit's level is then a gap like any other."""
+    if not levels:
+        return sample
+    columns = (*sample.columns, *(Covariate(f"level {at}") for at in levels.places))
+    return replace(sample, covariates=levels.expanded(sample.coded_covariates)[0], columns=columns)
+
+
+def _gap_model(sample: Sample) -> GapModel:
     from sklearn.utils.extmath import randomized_svd
 
+    columns = sample.columns
     marks = np.quantile(sample.covariates, (np.arange(MARKS) + 0.5) / MARKS, axis=0, method="lower").T
     # Rounded, so that none is a row's own value, which a request's last digit would then fall beside.
     for own, spread in zip(marks, centre_and_scale(sample.covariates, sample.weights)[1], strict=True):

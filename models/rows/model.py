@@ -17,11 +17,12 @@ from doselab.models.data.sample import Sample
 from doselab.models.data.validation.coding import Coding, read_like
 from doselab.models.data.validation.columns import TableColumns
 from doselab.models.estimands.curve import Columns, Curve
+from doselab.models.families.links import Link
 from doselab.models.learners.outcome.features import FeatureTable
-from doselab.models.learners.outcome.links import Link
 from doselab.models.learners.outcome.strata import Strata
 from doselab.models.learners.outcome.terms import Terms
 from doselab.models.rows.gaps import FILLS, GapModel
+from doselab.models.rows.levels import Levels
 from doselab.models.rows.plausibility import Plausibility
 from doselab.models.rows.smoother import Smoother
 
@@ -39,6 +40,7 @@ class Cases(NamedTuple):
     predictors: Floats  # (cases, nodes)
     smooth_parts: Floats  # (cases, parts)
     disagreement: Floats  # (cases, nodes): the smoother's predictor less the surface's
+    level_errors: Floats  # (cases,)
     strata: Ints
     plausible: Mask  # (cases, nodes)
 
@@ -52,7 +54,10 @@ class Cases(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RowModel:
-    """μ(t, x) = link⁻¹((1 − w) surface + w smoother) + offset(t), whose average is `curve`."""
+    """μ(t, x) = link⁻¹((1 − w) surface + w smoother) + offset(t), whose average is `curve`.
+
+    Its methods take covariates as `read` gives them, with a code for each unit.
+    """
 
     curve: Curve
     codings: Sequence[Coding]
@@ -67,10 +72,16 @@ class RowModel:
     strata: Strata
     departures: Floats  # (strata, nodes): the doubt at doses that a stratum never got, on the link's scale
     plausibility: Plausibility
+    levels: Levels | None = None
 
     @property
     def covariates(self) -> list[str]:
-        return [coding.name for coding in self.codings]
+        return [coding.name for coding in self.codings if not coding.absorbed]
+
+    @property
+    def units(self) -> list[str]:
+        """The columns with fixed effects whose levels it knows. A table may leave them out."""
+        return [coding.name for coding in self.codings if coding.absorbed and coding.levels]
 
     def read(self, frame: pd.DataFrame) -> Floats:
         """(rows, columns). A level that the model lacks is a gap."""
@@ -124,25 +135,41 @@ class RowModel:
         return self._in_outcome_units(cases.predictors, self.offsets)
 
     def _cases(self, covariates: Floats) -> Cases:
+        is_outside: Mask = (covariates < self.bounds[0]) | (covariates > self.bounds[1])
+        width = covariates.shape[1]
+        variances: Floats = np.zeros(len(covariates))
+        if self.levels:
+            covariates, variances = self.levels.expanded(covariates)
         has_gaps = np.asarray(np.isnan(covariates).any(axis=1))
         owners = np.repeat(np.arange(len(covariates)), np.where(has_gaps, FILLS, 1))
-        is_outside: Mask = (covariates < self.bounds[0]) | (covariates > self.bounds[1])
         filled = covariates[owners]
         if has_gaps.any():
             filled[has_gaps[owners]] = self.gaps.fills(covariates[has_gaps]).reshape(-1, filled.shape[1])
         rows = replace(
-            Sample.from_arrays(filled, np.full(len(filled), np.nan)), columns=tuple(self.gaps.columns)
+            Sample.from_arrays(filled[:, :width], np.full(len(filled), np.nan)),
+            columns=tuple(self.gaps.columns[:width]),
         )
         table = FeatureTable(rows)
         parts, strata = self.terms.parts(table.matrix(self.terms.features)), self.strata(table)
         plausible = self.plausibility(rows, strata) & ~is_outside[owners].any(axis=1, keepdims=True)
         predictors = self.terms.predictors(parts, self.coefficients).T
+        if self.levels:
+            predictors += filled[:, width:].sum(axis=1, keepdims=True)
         smooth_parts = disagreement = predictors[:, :0]
         if smoother := self.smoother:
             smooth_parts = smoother.parts(table.matrix(smoother.inputs).T)
             disagreement = smoother.predictors(smooth_parts) - predictors
             predictors = predictors + smoother.weight * disagreement
-        return Cases(owners, parts, predictors, smooth_parts, disagreement, strata, plausible)
+        return Cases(
+            owners,
+            parts,
+            predictors,
+            smooth_parts,
+            disagreement,
+            np.sqrt(variances[owners]),
+            strata,
+            plausible,
+        )
 
     def _answer(self, cases: Cases, doses: Floats, width: int) -> Columns:
         """The columns of `doses` from `width` on are baselines. Each answer is (rows, width)."""
@@ -159,8 +186,12 @@ class RowModel:
         predictors, means = own(cases.predictors), own(self.means(cases))
         departures = own(self.departures[cases.strata])
         # (cases, doses, rank): the predictor's error for each independent error in the coefficients.
-        errors = shared(self.terms.dose_table) @ self._loadings(cases)
+        errors = shared(self.terms.dose_table) @ (loadings := self._loadings(cases))
         errors += shared(self.root[: len(self.offsets)])
+        if self.levels:  # a level takes up the error at its unit's usual doses, and has one of its own
+            usual = self.plausibility.usual[cases.strata][:, None]
+            errors -= usual @ self.terms.dose_table @ loadings + usual @ self.root[: len(self.offsets)]
+            errors = np.dstack([errors, np.broadcast_to(cases.level_errors[:, None], predictors.shape)])
         if smoother := self.smoother:  # a mixture's variance: each model's own, and that between them
             share, rest = np.sqrt([smoother.weight, 1 - smoother.weight])
             smooth = np.tensordot(shared(smoother.dose_table) * cases.smooth_parts[:, None], smoother.root, 1)

@@ -45,7 +45,7 @@ class SmootherFit:
         )
         # Sampling weights and clusters leave less evidence than the rows suggest.
         clustering = 1 + posterior.model.correlation * (len(sample) / sample.cluster_count - 1)
-        effect = clustering * len(sample) / effective_size(sample.weights)
+        effect = clustering * len(sample) / effective_size(sample.sampling_weights)
         self._weights = posterior.working_weights[rows] * posterior.slopes[rows] / effect
         self._response = fitted + residuals
 

@@ -1,7 +1,7 @@
 """A fit's files, in a run and in a model: JSON, and plain arrays. Reading them runs no stored code."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,12 +14,13 @@ from doselab.models.data.validation.dates import Calendar
 from doselab.models.errors import InputError
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.curve import Curve
+from doselab.models.families.links import Link, Log, Logit, Proportion
 from doselab.models.learners.outcome.features import Feature
-from doselab.models.learners.outcome.links import Link, Log, Logit
 from doselab.models.learners.outcome.recipes import RECIPES
 from doselab.models.learners.outcome.strata import Strata
 from doselab.models.learners.outcome.terms import Terms
 from doselab.models.rows.gaps import GapModel
+from doselab.models.rows.levels import Levels
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.plausibility import Plausibility
 from doselab.models.rows.smoother import Smoother
@@ -32,10 +33,12 @@ KINDS = {
         Coding,
         Covariate,
         GapModel,
+        Levels,
         Link,
         Log,
         Logit,
         Plausibility,
+        Proportion,
         Smoother,
         Strata,
         Terms,
@@ -43,6 +46,7 @@ KINDS = {
 }
 STRUCTURE, ARRAYS = "rows.json", "rows.npz"
 CURVE, PAYOFF = "curve.json", "payoff.json"
+HORIZONS = "horizons"  # holds a numbered folder for each but the last
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +54,39 @@ class Stored:
     curve: Curve
     rows: RowModel | None = None
     payoff: Payoff = field(default_factory=Payoff)  # what `rows` recommends by, unless told otherwise
+    earlier: tuple["Stored", ...] = ()  # at each horizon but the last, which is this one
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         curve = Curve.from_state(json.loads((folder / CURVE).read_bytes()))
+        earlier = tuple(cls.read(path.parent) for path in sorted(folder.glob(f"{HORIZONS}/*/{CURVE}")))
         if not (folder / STRUCTURE).exists():
-            return cls(curve)
-        return cls(curve, _read_rows(folder, curve), Payoff(**json.loads((folder / PAYOFF).read_bytes())))
+            return cls(curve, earlier=earlier)
+        payoff = Payoff(**json.loads((folder / PAYOFF).read_bytes()))
+        return cls(curve, _read_rows(folder, curve), payoff, earlier)
 
     def write(self, folder: Path) -> None:
-        (folder / CURVE).write_text(json.dumps(self.curve.to_state()), encoding="utf-8")
+        for content, place in self._folders(folder):
+            place.mkdir(parents=True, exist_ok=True)
+            (place / CURVE).write_text(json.dumps(content.curve.to_state()), encoding="utf-8")
         self.write_rows(folder)
 
     def write_rows(self, folder: Path) -> None:
-        """Beside a curve that is already there."""
-        if self.rows:
-            (folder / PAYOFF).write_text(json.dumps(asdict(self.payoff)), encoding="utf-8")
-            _write_rows(self.rows, folder)
+        """Beside curves that are already there."""
+        for content, place in self._folders(folder):
+            if content.rows:
+                (place / PAYOFF).write_text(json.dumps(asdict(content.payoff)), encoding="utf-8")
+                _write_rows(content.rows, place)
+
+    @property
+    def by_horizon(self) -> tuple["Stored", ...]:
+        return (*self.earlier, replace(self, earlier=()))
+
+    def _folders(self, folder: Path) -> list[tuple["Stored", Path]]:
+        return [
+            *((each, folder / HORIZONS / f"{at:03}") for at, each in enumerate(self.earlier)),
+            (self, folder),
+        ]
 
     def row_model(self) -> RowModel:
         if self.rows is None:

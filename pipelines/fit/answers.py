@@ -58,6 +58,7 @@ class Asked:
         ]
         return Answers(
             curve=result.curve,
+            earlier=[each.curve for each in result.earlier],
             questions=questions,
             doses=result.analysis.settings.doses,
             groups=[group_curves(result, grouping) for grouping in self.groupings if has_rows],
@@ -73,7 +74,7 @@ def _decide(result: Result, goal: Goal) -> Decision:
         best = pd.Series(_plain(best_dose(result.curve, goal.payoff)))
         if not result.fit.surfaces:
             return Decision(goal, best)
-        rows = recommend(row_model(result), sample.covariates, goal.payoff, goal.budget)
+        rows = recommend(row_model(result), sample.coded_covariates, goal.payoff, goal.budget)
     except InputError as refusal:
         return Decision(goal, best, refusal=str(refusal))
     gain = pd.Series(_plain(personalising_gain(result, goal.payoff, goal.budget)))

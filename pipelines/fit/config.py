@@ -35,7 +35,9 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
             values["data"] = str(folder / str(values["data"]))
     values = override(values, flags)
     if set(values) <= set(FitConfig.model_fields):  # otherwise the misspelt key is the better message
-        for key, flag in _REQUIRED.items():
+        for key, flag in (
+            _REQUIRED | ({} if values.get("fixed_effects") else {"covariates": "--covariates"})
+        ).items():
             if values.get(key) in (None, "", []):
                 raise InputError(f"Missing {flag}. Give it on the command line, or as `{key}` in a --config.")
     return FitConfig(**values)
@@ -80,7 +82,7 @@ def resolved_settings(analysis: Analysis, name: str, estimator: Estimator) -> di
     density = names[0] if names and kind.__module__.startswith("doselab.") else "custom"
     if density != "custom":
         options[density] = analysis.density.model_dump(mode="json")
-    shared = analysis.settings.model_dump(mode="json", exclude={"options", "learner"})
+    shared = analysis.settings.model_dump(mode="json", exclude={"options", "learner", "family"})
     return shared | {"estimators": [name], "density": density, "options": options}
 
 

@@ -12,8 +12,7 @@ from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.models.estimators.base import Estimator
-from doselab.models.rows.building import stored
-from doselab.models.rows.storage import Stored
+from doselab.models.rows.keeping import stored, stored_curves
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.fit.answers import Asked
 from doselab.pipelines.fit.config import describe_source, resolved_settings, write_config
@@ -21,7 +20,7 @@ from doselab.pipelines.report.answers import Answers, fullest
 from doselab.pipelines.report.concerns import assess
 from doselab.pipelines.report.exports import write_csv
 from doselab.pipelines.report.fit import fit_report
-from doselab.pipelines.report.plots import plot_curve, png
+from doselab.pipelines.report.plots import plot_horizons, png
 from doselab.tracking.runs.layout import log_assessment, log_data, log_result, log_settings
 from doselab.tracking.runs.lifecycle import ActiveRun, tracked_run
 
@@ -45,7 +44,7 @@ class FitRuns:
             log_result(self.runs[result.name].draft, result)
         for result in results:
             run = self.runs[result.name]
-            Stored(result.curve).write(run.files)
+            stored_curves(result).write(run.files)
             run.draft.has_model = True
             write_csv(curve_table([result]), run.files / "curve.csv")
             searches = [*result.analysis.problem.density.searches, *result.fit.searches]
@@ -58,7 +57,9 @@ class FitRuns:
         with stage("Rows, groups and policies"):
             for result in self.results:
                 run = self.runs[result.name]
-                stored(result, goal.payoff if goal else None).write_rows(run.files)
+                stored(result, goal.payoff if goal else None, self.asked.questions.store_units).write_rows(
+                    run.files
+                )
                 self.answers[result.name] = answers = self.asked.answer(result)
                 run.draft.log(metrics=answers.metrics())
                 for name, table in answers.tables().items():
@@ -85,7 +86,7 @@ class FitRuns:
         (run.files / "diagnostics").mkdir()
         for name, table in assessment.tables.items():
             write_csv(table, run.files / "diagnostics" / f"{name}.csv")
-        (run.files / "curve.png").write_bytes(png(plot_curve(result.curve)))
+        (run.files / "curve.png").write_bytes(png(plot_horizons([each.curve for each in result.by_horizon])))
         self._write_report(run, [result], [assessment])
         run.finish()
 
@@ -108,10 +109,13 @@ class FitRuns:
 def curve_table(results: Sequence[Result]) -> pd.DataFrame:
     """Each curve at the doses that were asked for, or else at every node."""
     tables = [
-        pd.DataFrame(result.curve.curve(result.analysis.settings.doses)).assign(estimator=result.name)
+        pd.DataFrame(each.curve.curve(result.analysis.settings.doses)).assign(
+            estimator=result.name, horizon=each.curve.horizon
+        )
         for result in results
+        for each in result.by_horizon
     ]
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True).drop(columns=[] if results[0].curve.horizon else "horizon")
 
 
 @contextmanager

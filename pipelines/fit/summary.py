@@ -13,7 +13,7 @@ from doselab.pipelines.report.answers import Answers
 from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles, scale_of
 from doselab.pipelines.report.terminal import print_table, printable
-from doselab.pipelines.report.wording import fixed
+from doselab.pipelines.report.wording import capital, fixed
 from doselab.tracking.store.connection import is_server, store_address
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -30,7 +30,7 @@ def print_fit(fit: FitRuns) -> None:
     formats = dict.fromkeys(levels, partial(fixed, scale=scale_of(curve)))
     print_table(
         table,
-        f"Mean {roles.outcome} if everyone got this {roles.dose}, from {rows} and the {density} density",
+        f"{capital(curve.measure)} if everyone got this {roles.dose}, from {rows} and the {density} density",
         formats | {"dose": partial(dose_text, curve), "overlap": "{:.2f}".format},
     )
     if table.isna().any(axis=None):
@@ -59,6 +59,10 @@ def _print_findings(fit: FitRuns) -> None:
 def _print_answers(answers: Answers) -> None:
     figures, shares = ["estimate", "lower", "upper"], "{:.2f}".format
     dose, baseline = (dose_text(answers.curve, each) for each in answers.contrast)
+    if answers.earlier:
+        print()
+        title = f"The {answers.questions.scale} of {dose} against {baseline}, by each horizon"
+        print_table(answers.horizons()[["horizon", "at_dose", "at_baseline", *figures, "supported"]], title)
     for groups in answers.groups:
         print()
         table = answers.effects(groups)[["group", "rows", *figures, "supported", "overlap"]]
@@ -68,9 +72,7 @@ def _print_answers(answers: Answers) -> None:
     if len(answers.policies):
         print()
         table = answers.policies[["policy", *figures, "moved", "supported", "overlap"]]
-        print_table(
-            table, f"The change in mean {answers.curve.outcome_name}", {"moved": shares, "overlap": shares}
-        )
+        print_table(table, f"The change in {answers.curve.measure}", {"moved": shares, "overlap": shares})
     if sentences := answers.decision_sentences():
         print(f"\n{printable(' '.join(sentences))}")
 

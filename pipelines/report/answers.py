@@ -30,6 +30,7 @@ class Decision(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Answers:
     curve: Curve
+    earlier: Sequence[Curve]  # by each horizon but the last
     questions: Questions
     doses: Sequence[float] | None  # to report
     groups: Sequence[Groups]
@@ -46,11 +47,20 @@ class Answers:
         overlaps = [curve.curve(self.contrast)["overlap"].min() for curve in groups.curves.values()]
         return table.assign(rows=list(groups.sizes.values()), overlap=overlaps)
 
+    def horizons(self) -> pd.DataFrame:
+        """The headline contrast by each horizon, with the two risks."""
+        tables = []
+        for curve in (*self.earlier, self.curve):
+            at_dose, at_baseline = curve.curve(self.contrast)["estimate"]
+            risks = {"horizon": curve.horizon, "at_dose": at_dose, "at_baseline": at_baseline}
+            tables.append(pd.DataFrame(risks | self._effect(curve)))
+        return pd.concat(tables, ignore_index=True)
+
     def tables(self) -> dict[str, pd.DataFrame]:
         """By file name. None holds a row of the user's table."""
         tables = {"policies": self.policies}
         if _asks_contrast(self.questions):
-            tables["contrast"] = pd.DataFrame(self._effect(self.curve))
+            tables["contrast"] = self.horizons() if self.earlier else pd.DataFrame(self._effect(self.curve))
         if self.groups:
             curves = {each.name: each.table(lambda curve: curve.curve(self.doses)) for each in self.groups}
             effects = {
@@ -79,11 +89,13 @@ class Answers:
 
     def figures(self) -> dict[str, "Figure"]:
         from doselab.pipelines.report.decision_plots import plot_groups, plot_payoff, plot_policies
-        from doselab.pipelines.report.plots import plot_contrast
+        from doselab.pipelines.report.plots import plot_contrast, plot_horizons
 
         figures = {f"groups_{at}": plot_groups(each) for at, each in enumerate(self.groups, 1)}
         if _asks_contrast(self.questions) and not np.isnan(self._effect(self.curve)["estimate"]).any():
             figures["contrast"] = plot_contrast(self.curve, self.contrast[1], self.questions.scale)
+        if self.earlier:
+            figures["horizons"] = plot_horizons([*self.earlier, self.curve])
         if len(self.policies):
             figures["policies"] = plot_policies(self.policies, self.curve)
         if self.decision and (best := self.decision.best) is not None:

@@ -15,6 +15,7 @@ from doselab.models.diagnostics.scorer import VERSION as SCORER_VERSION
 from doselab.models.estimands.curve import LOW_OVERLAP
 from doselab.models.estimators.base import Adjustment
 from doselab.models.inference.pooling import level_shifts
+from doselab.models.panels.absorber import within_levels
 from doselab.models.runtime.caching import weak_cache
 from doselab.pipelines.report.wording import covariate_label, dose_ranges, number
 
@@ -81,7 +82,9 @@ def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
             f"whole curve, and much of its intervals' width: there {sample.roles.outcome} dwarfs all others.",
             blocking=bool(abs(shift) > weighted_sd(sample.outcome, sample.weights)),
         )
-    if (events := _events(sample)) < min(FEW_EVENTS, len(sample) / 2):
+    if (events := _events(sample if data.follow_up is None else data.observed_rows())) < min(
+        FEW_EVENTS, len(sample) / 2
+    ):
         yield Concern(
             "few_events",
             f"{sample.roles.outcome} departs from its usual value in only {counted(events, 'row')}. "
@@ -90,7 +93,14 @@ def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
         )
     if sample.roles.cluster and sample.cluster_count < FEW_CLUSTERS:
         yield Concern("few_clusters", f"With only {sample.cluster_count} clusters, the intervals are rough.")
-    if sample.roles.outcome and not sample.binary_outcome and (share := _tail_share(sample)) > TAIL_SHARE:
+    if sample.precision is not None and (share := sample.precision.mean()) < LOW_EFFECTIVE_SHARE:
+        yield Concern(
+            "censored",
+            f"Censoring leaves {share:.0%} of the information on the risk by {sample.roles.horizon[-1]:g}. "
+            "The curve rests on the few who were followed that long, and an earlier horizon would be surer.",
+        )
+    is_amount = sample.roles.outcome and sample.follow_up is None and not sample.binary_outcome
+    if is_amount and (share := _tail_share(sample)) > TAIL_SHARE:
         yield Concern(
             "heavy_tail",
             f"1% of the rows hold {share:.0%} of the variance of {sample.roles.outcome}. A few extreme rows "
@@ -194,7 +204,11 @@ def _events(sample: Sample) -> int:
 
 
 def _tail_share(sample: Sample) -> float:
-    squares = sample.weights * (sample.outcome - np.average(sample.outcome, weights=sample.weights)) ** 2
+    """Of the variance. Many rows with a rare event each are no tail, and nor is a panel's largest unit."""
+    if sample.exposure is not None and np.median(sample.outcome) == 0:
+        return 0.0
+    outcome = within_levels(sample.panel, sample.weights)(sample.outcome)
+    squares = sample.weights * (outcome - np.average(outcome, weights=sample.weights)) ** 2
     return float(np.sort(squares)[::-1][: len(sample) // 100].sum() / (squares.sum() or 1))
 
 

@@ -54,7 +54,7 @@ def plot_policies(policies: pd.DataFrame, curve: Curve) -> Figure:
     axes.set_yticks(places, policies["policy"])
     axes.set_ylim(len(policies) - 0.5, -0.5)
     axes.set_xlabel(
-        wrapped(f"Change in mean {curve.outcome_name}, with its {curve.confidence} interval", 90), **LITERAL
+        wrapped(f"Change in {curve.measure}, with its {curve.confidence} interval", 90), **LITERAL
     )
     axes.spines[["top", "right"]].set_visible(False)
     return figure
@@ -90,7 +90,7 @@ def plot_payoff(curve: Curve, payoff: Payoff, best: pd.Series, recommended: Floa
             label="Recommended",
         )
     strip.legend(loc="lower left", bbox_to_anchor=(0, 0.95), ncols=2, frameon=False, fontsize=8.5)
-    strip.set_ylabel("% of rows", fontsize=8)
+    strip.set_ylabel(f"% of {curve.counted}", fontsize=8)
     strip.set_xlabel(wrapped(curve.dose_name, 90), **LITERAL)
     for axes in (main, strip):
         axes.spines[["top", "right"]].set_visible(False)

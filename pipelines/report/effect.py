@@ -84,7 +84,7 @@ def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
         interval = f" ({curve.confidence} interval: {start} to {figure(most)} {direction})"
     return (
         f"If everyone's {curve.dose_name} were {dose_text(curve, dose)} rather than "
-        f"{dose_text(curve, baseline)}, mean {curve.outcome_name} would be {figure(abs(effect['estimate']))} "
+        f"{dose_text(curve, baseline)}, {curve.measure} would be {figure(abs(effect['estimate']))} "
         f"{direction}{interval}: {figure(levels[0])} against {figure(levels[1])}."
     )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from doselab.models.estimands.curve import LOW_OVERLAP, Curve
-from doselab.pipelines.report.wording import bound_text, covariate_label, fixed, number
+from doselab.pipelines.report.wording import bound_text, capital, covariate_label, fixed, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,6 +42,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "number": number,
+        "capital": capital,
         "fixed": fixed,
         "bound": bound_text,
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",

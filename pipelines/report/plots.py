@@ -1,7 +1,7 @@
 """Figures of curves. They use no pyplot and no global state, and draw users' text literally."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from itertools import cycle
 from textwrap import fill
@@ -16,7 +16,7 @@ from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-u
 
 from doselab.models.arrays import Floats
 from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
-from doselab.pipelines.report.wording import stretches
+from doselab.pipelines.report.wording import capital, stretches
 
 COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
 GREY, AMBER = "#8a929c", "#f0b429"
@@ -39,7 +39,7 @@ def plot_curve(curve: Curve, axes: Place = None) -> Figure:
             curve.grid, *interval, alpha=0.25, label=f"{curve.confidence} interval, one dose", **shade
         )
     _draw_line(main, curve, curve.curve(curve.nodes), COLOURS[0], "Estimate")
-    _finish(main, strip, curve, f"Mean {curve.outcome_name}")
+    _finish(main, strip, curve, capital(curve.measure))
     main.set_ylim(_range_of_curves([curve], ("band_lower", "band_upper")))
     return _with_legend(main, *main.get_legend_handles_labels())
 
@@ -54,10 +54,25 @@ def plot_curves(curves: Mapping[str, Curve], axes: Place = None) -> Figure:
         _draw_line(main, curve, curve.curve(curve.nodes), colour)
         for curve, colour in zip(curves.values(), cycle(COLOURS))
     ]
-    _finish(main, strip, first, f"Mean {first.outcome_name}")
+    _finish(main, strip, first, capital(first.measure))
     main.set_ylim(_range_of_curves(list(curves.values()), ("lower", "upper")))
     marks, meanings = main.get_legend_handles_labels()
     return _with_legend(main, [*lines, *marks], [*curves, *meanings])
+
+
+def plot_horizons(curves: Sequence[Curve], axes: Place = None) -> Figure:
+    """The risk by each horizon, with its interval. The marks are those of the last."""
+    if len(curves) == 1:
+        return plot_curve(curves[0], axes)
+    (main, strip), last = _panels(axes), curves[-1]
+    for curve, colour in zip(curves[::-1], cycle(COLOURS)):
+        table = curve.curve(curve.grid)
+        main.fill_between(curve.grid, table["lower"], table["upper"], color=colour, alpha=0.15, linewidth=0)
+        _draw_line(main, curve, curve.curve(curve.nodes), colour, f"By {curve.horizon:g}")
+    _finish(main, strip, last, f"Risk of {last.outcome_name}, with {last.confidence} intervals")
+    ranges = np.array([_range_of_curves([curve], ("lower", "upper")) for curve in curves])
+    main.set_ylim(ranges.min(), ranges.max())
+    return _with_legend(main, *main.get_legend_handles_labels())
 
 
 def plot_contrast(
@@ -76,7 +91,7 @@ def plot_contrast(
         )
     main.axhline(float(is_ratio), color=GREY, linewidth=1)
     _draw_line(main, curve, table, COLOURS[0], "Estimate")
-    label = f"Mean {curve.outcome_name}, {'over' if is_ratio else 'less'} that at {baseline:g}"
+    label = f"{capital(curve.measure)}, {'over' if is_ratio else 'less'} that at {baseline:g}"
     _finish(main, strip, curve, label)
     shown = (curve.supported | ~curve.supported.any()) & np.isfinite(estimates)
     figures = np.array([estimates, lower, upper])[:, shown]
@@ -203,7 +218,7 @@ def _draw_doses(strip: Axes, curve: Curve) -> None:
         )
     strip.set_ylim(0, top)
     strip.set_xlabel(wrapped(curve.dose_name, 90), **LITERAL)
-    strip.set_ylabel("% of rows", fontsize=8)
+    strip.set_ylabel(f"% of {curve.counted}", fontsize=8)
     strip.tick_params(axis="y", labelsize=8)
     strip.spines[["top", "right"]].set_visible(False)
 

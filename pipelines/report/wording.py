@@ -37,6 +37,12 @@ def digits_for(doses: Floats) -> int:
     return 3 + max(int(np.log10(np.abs(doses).max() / np.ptp(doses))), 0)
 
 
+def capital(text: str) -> str:
+    """As a label starts."""
+    text = text.removeprefix("the ")
+    return text[:1].upper() + text[1:]
+
+
 def covariate_label(covariate: str, level: str) -> str:
     return f"{covariate} = {level}" if level else covariate
 

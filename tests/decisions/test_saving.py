@@ -191,16 +191,18 @@ def test_the_names_in_the_stored_format_stay():
     kinds = KINDS | {"Feature": Feature, "RowModel": RowModel}
     assert {name: " ".join(each.name for each in fields(kind)) for name, kind in kinds.items()} == {
         "Calendar": "names",
-        "Coding": "name levels calendar date_order codes median has_indicator",
-        "Covariate": "name levels",
+        "Coding": "name levels calendar date_order codes median has_indicator absorbed",
+        "Covariate": "name levels absorbed",
         "Feature": "recipe inputs centre scale levels",
         "GapModel": "columns marks centre scale loadings chances",
+        "Levels": "places starts figures",
+        "Proportion": "level unit start",
         "Link": "level unit start",
         "Log": "level unit start bend",
         "Logit": "level unit start",
         "Plausibility": "leaves allowed usual",
         "RowModel": "curve codings bounds gaps link terms coefficients root smoother offsets strata "
-        "departures plausibility",
+        "departures plausibility levels",
         "Smoother": "inputs centres rates dose_table coefficients root shift weight",
         "Strata": "expected_dose one_dose starts",
         "Terms": "features factors first second dose_table dose scale centre owner",

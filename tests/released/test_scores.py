@@ -24,6 +24,7 @@ BLOCK_LOSSES = {
     ],
 }
 BLOCK_LOSSES["2"] = BLOCK_LOSSES["1"]  # it differs only with gaps, groups, a heaped dose or a log link
+BLOCK_LOSSES["4"] = BLOCK_LOSSES["3"]  # it differs only with groups, or categories of many or rare levels
 # Another BLAS kernel moves a loss by 1e-14, and a 2% change to a constant of the ridge by 1e-5 or more.
 TOLERANCE = 1e-6
 

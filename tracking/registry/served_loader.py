@@ -5,7 +5,7 @@ imports. Those may need no more than MLflow's own libraries.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from doselab.models.estimands.curve import Columns, Curve, Floats
+from doselab.models.estimands.curve import Columns, Curve, Floats, horizon_among
 
 if TYPE_CHECKING:
     from doselab.tracking.registry.served_rows import ServedRows
@@ -27,12 +27,16 @@ class ServedModel:
     Sent the covariates too, it answers for those rows. Any other column comes back as it was sent.
     """
 
-    def __init__(self, curve: Curve, rows: "ServedRows | None" = None) -> None:
-        self.curve, self.rows = curve, rows
+    def __init__(
+        self, curve: Curve, rows: "ServedRows | None" = None, earlier: Sequence["ServedModel"] = ()
+    ) -> None:
+        self.curve, self.rows, self._by_horizon = curve, rows, [*earlier, self]
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            return self._answer(_as_frame(model_input), params or {})
+            curves, horizon = [each.curve for each in self._by_horizon], (params or {}).get("horizon")
+            model = self._by_horizon[-1 if horizon is None else horizon_among(curves, horizon)]
+            return model._answer(_as_frame(model_input), params or {})
         except ValueError as error:  # MLflow's server passes on the message of its own exception alone
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
@@ -40,8 +44,8 @@ class ServedModel:
         recommends = bool(params.get("recommend"))
         if recommends and not self.rows:
             raise ValueError("This model holds a curve alone. To recommend, fit 'dr' with no learner.")
-        covariates = self.rows.covariates_in(frame, recommends) if self.rows else []
-        others = [name for name in frame.columns if name not in covariates]
+        covariates = self.rows.covariates_in(frame, recommends) if self.rows else None
+        others = [name for name in frame.columns if name not in (covariates or ())]
         if self.rows and recommends:
             return _with_others(self.rows.recommend(frame, params), frame, others)
         dose = next((name for name in ("dose", self.curve.dose_name) if name in others), None)
@@ -58,7 +62,7 @@ class ServedModel:
             baselines = _numbers(frame["baseline"])
         # A row may leave its baseline out, and then has no contrast.
         against = None if baselines is None else np.where(np.isnan(baselines), doses, baselines)
-        if self.rows and covariates:
+        if self.rows and covariates is not None:
             columns = self.rows.predict(frame, doses, against)
         else:
             columns = self.curve.curve(doses) | _named("slope", self.curve.slope(doses))
@@ -147,9 +151,10 @@ def _nullable(values: Any) -> Any:
 
 def _load_pyfunc(path: str) -> ServedModel:
     """MLflow's entry point. `path` is that of curve.json."""
+    earlier = [_load_pyfunc(str(each)) for each in sorted(Path(path).parent.glob("horizons/*/curve.json"))]
     if not Path(path).with_name("rows.json").exists():
-        return ServedModel(Curve.from_state(json.loads(Path(path).read_bytes())))
+        return ServedModel(Curve.from_state(json.loads(Path(path).read_bytes())), earlier=earlier)
     from doselab.tracking.registry.served_rows import ServedRows
 
     rows = ServedRows(Path(path).parent)
-    return ServedModel(rows.model.curve, rows)
+    return ServedModel(rows.model.curve, rows, earlier)

@@ -106,6 +106,7 @@ def _signature(content: Stored) -> ModelSignature:
     contrast = ["baseline", "contrast", *(f"contrast_{name}" for name in [*interval, "supported"])]
     of_rows = ["imputed", "gain", "payoff"] * bool(content.rows)
     params = [ParamSpec("recommend", "boolean", False), ParamSpec("budget", "double", None)]
+    params += [ParamSpec("horizon", "double", content.curve.horizon)] * bool(content.curve.horizon)
     params += [ParamSpec(name, "double", float(value)) for name, value in asdict(content.payoff).items()]
     columns = outputs(curve + slope, not content.rows) + outputs(contrast + of_rows, False)
     return ModelSignature(outputs=Schema(columns), params=ParamSchema(params))

@@ -21,14 +21,15 @@ class ServedRows:
         stored = Stored.read(folder)
         self.model, self._payoff = stored.row_model(), asdict(stored.payoff)
 
-    def covariates_in(self, frame: pd.DataFrame, required: bool) -> list[Any]:
-        """The frame's names for the covariates: all of them, or none if it asks about everyone."""
+    def covariates_in(self, frame: pd.DataFrame, required: bool) -> list[Any] | None:
+        """The frame's names for the covariates: all of them, or None if it asks about everyone."""
         header, wanted = Header(frame.columns), self.model.covariates
         sent = [name for name in wanted if header.count([name])]
         # A covariate may itself be called dose or baseline, which a request about everyone sends too.
-        is_about_everyone = set(sent) <= {"dose", "baseline"} and len(sent) < len(wanted)
-        if is_about_everyone and not required:
-            return []
+        is_about_everyone = set(sent) <= {"dose", "baseline"} and len(sent) < max(len(wanted), 1)
+        units = [name for name in self.model.units if header.count([name])]
+        if is_about_everyone and not (required or (units and not wanted)):
+            return None
         if missing := [repr(name) for name in wanted if name not in sent]:
             raise InputError(f"The request lacks the covariates {listed(missing)}. Send null for a gap.")
         return list(frame.columns[header.find(wanted)])

@@ -77,7 +77,11 @@ def check_alias(alias: str) -> None:
 
 def question(fit: FitRun) -> str:
     """What a caller of the served model relies on staying the same."""
-    return f"{fit.params['data.outcome']!r} by {fit.params['data.dose']!r}"
+    outcome, dose, exposure, horizons = (
+        fit.params.get(f"data.{role}") for role in ("outcome", "dose", "exposure", "horizon")
+    )
+    measure = f" per {exposure!r}" if exposure else f" within {horizons}" if horizons else ""
+    return f"{outcome!r}{measure} by {dose!r}"
 
 
 def add_version(name: str, fit: FitRun) -> Version:

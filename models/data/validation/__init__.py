@@ -16,7 +16,8 @@ from doselab.models.data.validation.coding import read_like
 from doselab.models.data.validation.columns import TableColumns
 from doselab.models.data.validation.covariates import CovariateReader, is_category
 from doselab.models.data.validation.dates import read_dates
-from doselab.models.data.validation.labels import MISSING_LEVEL, encode
+from doselab.models.data.validation.fixed_effects import check_panel, with_cluster_absorbed
+from doselab.models.data.validation.labels import encode_whole
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import resolve_roles
 from doselab.models.data.validation.numerals import DecimalMarks, NumberReader
@@ -48,24 +49,30 @@ def validate(
     notes = (*rows.notes, *reader.notes, *numbers.notes, *covariates.notes)
     sample = replace(sample, dropped_rows=len(frame) - len(sample) - len(sample.wild_rows), notes=notes)
     if roles.cluster not in (None, roles.dose):
-        sample = replace(sample, clusters=_declared_clusters(rows.table, str(roles.cluster)))
+        sample = replace(sample, clusters=_declared_clusters(rows.table, sample))
     elif roles.cluster:
         sample = replace(sample, clusters=_codes(sample.dose))
+    check_panel(sample, rows.table)
     check_sample(sample.observed_rows())
     if roles.cluster is None and prepare.detect_clusters:
         sample = _with_detected_clusters(sample, covariates)
-    return replace(_with_fold_units(sample), notes=(*sample.notes, *cautions(sample.observed_rows())))
+    sample = _with_fold_units(with_cluster_absorbed(sample))
+    return replace(sample, notes=(*sample.notes, *cautions(sample.observed_rows())))
 
 
 def validate_population(frame: pd.DataFrame, like: Sample) -> Sample:
-    """Covariate rows to average a curve over, encoded as `like`. Its weights count if the frame has them."""
+    """Covariate rows to average a curve over, encoded as `like`. Its weights and exposure count."""
     table, roles = TableColumns(frame), like.roles
     check_size(table.rows, len(like.columns))
     amounts = [coding.name for coding in like.codings if not (coding.levels or coding.calendar)]
-    weighted = roles.weights is not None and table.header.count([roles.weights])
-    name = table.header.resolve([str(roles.weights)])[0] if weighted else None
-    reader = NumberReader(table.cells(each) for each in (name, *table.header.resolve(amounts)) if each)
-    if not (weights := read_weights(table, name, CodeReader(reader, AS_GIVEN, table.header))).any():
+    sizes = table.header.resolve(
+        [name for name in (roles.weights, roles.exposure) if name and table.header.count([name])]
+    )
+    reader = NumberReader(map(table.cells, (*sizes, *table.header.resolve(amounts))))
+    numbers, weights = CodeReader(reader, AS_GIVEN, table.header), np.ones(table.rows)
+    for name in sizes:
+        weights *= read_weights(table, name, numbers)
+    if not weights.any():
         raise InputError("The population has no rows to average over.")
     absent = np.full(table.rows, np.nan)
     population = Sample(
@@ -81,18 +88,16 @@ def validate_population(frame: pd.DataFrame, like: Sample) -> Sample:
     return population.take(weights > 0)
 
 
-def _declared_clusters(table: TableColumns, name: str) -> Ints:
-    codes, levels = encode(table.cells(name))
-    if levels[-1] == MISSING_LEVEL:
-        table.cells(name).refuse(
-            codes == len(levels) - 1, "A cluster cannot be missing. Fill it in, or drop the row."
-        )
-    return codes
+def _declared_clusters(table: TableColumns, sample: Sample) -> Ints:
+    name = str(sample.roles.cluster)
+    if name in sample.roles.fixed_effects:  # reading very many labels again would take long
+        return sample.covariates[:, [each.name for each in sample.columns].index(name)].astype(int)
+    return encode_whole(table.cells(name), "A cluster")[0]
 
 
 def _with_detected_clusters(sample: Sample, covariates: CovariateReader) -> Sample:
     """The cluster becomes a role, so that the run records it and its config repeats it."""
-    ids = dict(zip(sample.roles.covariates, covariates.values, strict=True))
+    ids = {coding.name: values for coding, values in zip(covariates.codings, covariates.values, strict=True)}
     whole = [name for name in covariates.groups if not np.isnan(ids[name]).any()]
     if sample.roles.outcome and dose_shares_residuals(sample.observed_rows()):
         name, values = sample.roles.dose, sample.dose
@@ -119,10 +124,13 @@ def _codes(values: Floats) -> Ints:
 
 
 def _with_fold_units(sample: Sample) -> Sample:
-    """Rows, in place of clusters, where each level of some category lies within one cluster."""
-    if sample.roles.cluster:
-        for values in sample.covariates.T[sample.categorical]:
-            known = ~np.isnan(values)
-            if not varies_within(sample.clusters[known].astype(float), values[known]):
-                return replace(sample, units=np.arange(len(sample)))
+    """The clusters, unless a covariate's indicators name them, or a panel has units and no cluster."""
+    absorbed = np.array([column.absorbed for column in sample.columns], bool)
+    if not sample.roles.cluster:
+        units = max(sample.covariates.T[absorbed], key=np.max, default=None)
+        return sample if units is None else replace(sample, units=units.astype(int))
+    for values in sample.covariates.T[sample.categorical & ~absorbed]:
+        known = ~np.isnan(values)
+        if not absorbed.any() and not varies_within(sample.clusters[known].astype(float), values[known]):
+            return replace(sample, units=np.arange(len(sample)))
     return sample

@@ -43,7 +43,7 @@ def check_sample(sample: Sample) -> None:
         )
     if effective_size(sample.weights) < MIN_CLUSTERS:
         raise InputError(
-            f"The weights {roles.weights!r} leave too few rows: they count as "
+            f"The weights {roles.weights or roles.exposure!r} leave too few rows: they count as "
             f"{effective_size(sample.weights):.1f}, and a curve needs {MIN_CLUSTERS}. Cap the largest."
         )
     if len(complete := _complete_rows(sample)) >= MIN_ROWS:

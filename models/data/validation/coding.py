@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from doselab.models.arrays import Floats
 from doselab.models.data.sample import Covariate
@@ -29,6 +30,7 @@ class Coding:
     codes: tuple[float, ...] = ()  # that stand for missing
     median: float | None = None  # fills the gaps, where they are not left to imputation
     has_indicator: bool = False
+    absorbed: bool = False
 
     def read(self, cells: Cells, reader: NumberReader, unseen_as_gaps: bool) -> Floats:
         """(rows,): the values of another table's column."""
@@ -58,7 +60,7 @@ class Coding:
         if self.median is not None:
             values = np.where(np.isnan(values), self.median, values)
         if self.calendar is None:
-            return [(Covariate(self.name, self.levels), values)]
+            return [(Covariate(self.name, self.levels, self.absorbed), values)]
         named = (Covariate(f"{self.name} ({part})") for part in self.calendar.names)
         return list(zip(named, self.calendar.columns(values).T, strict=True))
 
@@ -85,7 +87,13 @@ def read_like(
     marks: DecimalMarks | None = None,
     unseen_as_gaps: bool = False,
 ) -> Floats:
-    """(rows, columns): another table's covariates, with NaN in the gaps."""
-    pairs = [(coding, table.cells(table.header.resolve([coding.name])[0])) for coding in codings]
+    """(rows, columns): another table's covariates, with NaN in the gaps. A row may leave its unit unnamed."""
+
+    def cells_of(coding: Coding) -> Cells:
+        if unseen_as_gaps and coding.absorbed and not (coding.levels and table.header.count([coding.name])):
+            return Cells.of(coding.name, pd.Series(np.full(table.rows, np.nan)))
+        return table.cells(table.header.resolve([coding.name])[0])
+
+    pairs = [(coding, cells_of(coding)) for coding in codings]
     reader = NumberReader((cells for coding, cells in pairs if not (coding.levels or coding.calendar)), marks)
     return as_matrix(codings, [coding.read(cells, reader, unseen_as_gaps) for coding, cells in pairs])[0]

@@ -15,12 +15,17 @@ from doselab.models.data.validation.cells import Cells, listed
 from doselab.models.data.validation.codes import CodeReader
 from doselab.models.data.validation.coding import Coding, as_matrix
 from doselab.models.data.validation.dates import Calendar, order_shown
-from doselab.models.data.validation.labels import MISSING_LEVEL, encode_category, near_duplicates
-from doselab.models.data.validation.limits import MAX_CELLS, MAX_COLUMNS
+from doselab.models.data.validation.labels import (
+    MISSING_LEVEL,
+    encode_category,
+    encode_whole,
+    near_duplicates,
+)
 from doselab.models.data.validation.numerals import is_numeric
 from doselab.models.data.validation.rows import RowReader
 from doselab.models.errors import InputError
 
+ABSORBED_LEVELS = 50  # from here a category costs less, and confounds less, as fixed effects
 _IF_CATEGORY = " If the column is a category, declare it categorical."
 
 
@@ -30,14 +35,6 @@ def is_category(cells: Cells, roles: Roles) -> bool:
     return cells.name not in roles.numeric and (
         cells.name in roles.categorical or typed or not is_numeric(cells)
     )
-
-
-def _check_group_count(name: str, ids: Floats) -> None:
-    if (count := len(np.unique(ids))) > min(MAX_COLUMNS, MAX_CELLS // len(ids)):
-        raise InputError(
-            f"{name!r} names {count:,} groups with their own levels of dose or outcome, too many to "
-            "adjust for. Fit fewer groups, or coarser ones. If it is an amount, declare it `numeric`."
-        )
 
 
 class CovariateReader:
@@ -56,6 +53,10 @@ class CovariateReader:
         for cells in columns:
             days = dates[cells.name][rows.table.kept] if cells.name in dates else None
             self._add(*self._read_one(cells, days))
+        for cells in map(rows.table.cells, self._roles.fixed_effects):
+            codes, levels = encode_whole(cells, "A fixed effect")
+            self._add(Coding(cells.name, levels, absorbed=True), codes.astype(float))
+            columns.append(cells)
         sample = self._sample(rows)
         if self._prepare.detect_ids:
             self._find_groups(columns, sample)
@@ -65,13 +66,16 @@ class CovariateReader:
 
     def _sample(self, rows: RowReader) -> Sample:
         matrix, columns = as_matrix(self.codings, self.values)
+        named = self.codings[: len(self._roles.covariates)]
         return Sample(
-            roles=replace(self._roles, categorical=tuple(each.name for each in self.codings if each.levels)),
+            roles=replace(self._roles, categorical=tuple(each.name for each in named if each.levels)),
             dose=rows.dose,
             outcome=rows.outcome,
             covariates=matrix,
             columns=columns,
             weights=rows.weights / rows.weights.mean(),
+            exposure=rows.exposure,
+            follow_up=rows.follow_up,
             clusters=np.arange(len(matrix)),
             positions=rows.table.positions,
             wild_rows=rows.wild_rows,
@@ -100,7 +104,12 @@ class CovariateReader:
         if levels[-1] == MISSING_LEVEL:
             levels = levels[:-1]
             values[codes == len(levels)] = np.nan
-        return Coding(cells.name, levels, codes=missing), values
+        if len(levels) < ABSORBED_LEVELS:
+            return Coding(cells.name, levels, codes=missing), values
+        # A row of no known level shares one with no other. No cell is read as an empty label.
+        gaps = np.flatnonzero(np.isnan(values))
+        values[gaps] = len(levels) + np.arange(len(gaps))
+        return Coding(cells.name, levels + ("",) * len(gaps), codes=missing, absorbed=True), values
 
     def _find_groups(self, columns: Sequence[Cells], sample: Sample) -> None:
         places, known, cluster = [each.name for each in sample.columns], sample.observed, self._roles.cluster
@@ -122,7 +131,6 @@ class CovariateReader:
                 each for each, coding in zip(self.values, self.codings, strict=True) if coding.levels
             )
             if all(varies_within(np.nan_to_num(self.values[at]), other) for other in categories):
-                _check_group_count(columns[at].name, self.values[at])
                 self.codings[at], self.values[at] = self._as_category(columns[at], self.codings[at].codes)
                 self.groups.append(columns[at].name)
 
@@ -132,7 +140,10 @@ class CovariateReader:
                 [f"{c.name!r} ({len(c.levels)})" for c in self.codings if c.levels and c.name in names]
             )
 
-        if found := sizes({c.name for c in self.codings} - {*self._roles.categorical, *self.groups}):
+        if found := sizes(
+            {c.name for c in self.codings}
+            - {*self._roles.categorical, *self._roles.fixed_effects, *self.groups}
+        ):
             self.notes.insert(0, f"Read as categories, with their numbers of levels: {found}.")
         if self.groups:
             self.notes.append(

@@ -11,8 +11,7 @@ import pandas as pd
 
 from doselab.models.arrays import Ints
 from doselab.models.data.validation.cells import Cells, counted
-from doselab.models.data.validation.limits import MAX_COLUMNS
-from doselab.models.errors import CellError, InputError
+from doselab.models.errors import CellError
 
 MISSING_LEVEL = "(missing)"
 
@@ -53,6 +52,14 @@ def encode(cells: Cells, known: Container[str] = ()) -> tuple[Ints, tuple[str, .
     return np.array([places[label] for label in labels], int)[codes], tuple(levels)
 
 
+def encode_whole(cells: Cells, what: str) -> tuple[Ints, tuple[str, ...]]:
+    """For a column that may have no gap."""
+    codes, levels = encode(cells)
+    if levels[-1] == MISSING_LEVEL:
+        cells.refuse(codes == len(levels) - 1, f"{what} cannot be missing. Fill it in, or drop the row.")
+    return codes, levels
+
+
 def encode_category(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
     codes, levels = encode(cells)
     if len(levels) > max(len(codes) / 2, 12):
@@ -61,11 +68,6 @@ def encode_category(cells: Cells) -> tuple[Ints, tuple[str, ...]]:
             "like an id or free text: ",
             cells.at(0),
             ". Leave it out, group its values, or turn it into a number.",
-        )
-    if len(levels) > MAX_COLUMNS:
-        raise InputError(
-            f"The category {cells.name!r} has {len(levels):,} levels, and the limit is {MAX_COLUMNS:,}. "
-            "Merge its rare levels, or declare it as the cluster instead."
         )
     return codes, levels
 

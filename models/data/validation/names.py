@@ -131,6 +131,8 @@ def as_roles(given: Mapping[str, Any]) -> Roles:
 
 
 def _as_given(role: Role, given: Any) -> Any:
+    if role.content == "times":
+        return _times(role, given)
     if role.several:
         return tuple(as_names(given))
     if hasattr(given, "__array__") and not np.isscalar(given):
@@ -140,14 +142,29 @@ def _as_given(role: Role, given: Any) -> Any:
     return None if given is None else str(given)
 
 
+def _times(role: Role, given: Any) -> tuple[float, ...]:
+    with suppress(ValueError):
+        times = np.unique(np.array(as_names(given if np.ndim(given) or given is None else str(given)), float))
+        if (np.isfinite(times) & (times > 0)).all():
+            return tuple(times.tolist())
+    raise InputError(f"`{role.name}` takes times above zero, in the unit of `follow_up`, not {given!r:.60}.")
+
+
 def resolve_roles(header: Header, given: Roles) -> Roles:
     """The roles under the table's own spelling of each name."""
     found: dict[str, Any] = {}
     for role in ROLES:
-        if (names := getattr(given, role.name)) is not None:
+        if (names := getattr(given, role.name)) is not None and role.content != "times":
             names = header.resolve(names) if role.several else _only(role, names, header.resolve([names]))
         found[role.name] = names
+    # A column with fixed effects needs no other adjustment, though a glob may match it.
+    for kind in ("covariates", "categorical"):
+        found[kind] = tuple(name for name in found[kind] if name not in found["fixed_effects"])
+    if found["outcome"] is None:  # the design stage must not see who had the event, or when
+        found |= {"follow_up": None, "horizon": ()}
+    found["cluster"] = found["cluster"] or next(iter(found["fixed_effects"]), None)
     _refuse_clashes(roles := Roles(**found))
+    _refuse_mixed_outcomes(roles)
     return roles
 
 
@@ -161,11 +178,13 @@ def _only(role: Role, given: object, names: Sequence[str]) -> str:
 
 
 def _refuse_clashes(roles: Roles) -> None:
-    if not roles.covariates:
+    if not (roles.covariates or roles.fixed_effects):
         raise InputError("No covariates are named. Name the columns that affect both dose and outcome.")
     if roles.dose == roles.outcome:
         raise InputError(f"{roles.dose!r} is both the dose and the outcome. Name two different columns.")
     for role, name in (("dose", roles.dose), ("outcome", roles.outcome)):
+        if name is not None and name in (roles.exposure, roles.follow_up, *roles.fixed_effects):
+            raise InputError(f"The {role} {name!r} has a second role. Name another column for that.")
         if name in roles.covariates:
             raise InputError(
                 f"The {role} {name!r} is among the covariates, and adjusting for it would erase the effect. "
@@ -176,3 +195,17 @@ def _refuse_clashes(roles: Roles) -> None:
             raise InputError(f"{name!r} is declared {kind} but is no covariate. Add it to the covariates.")
     for name in set(roles.categorical) & set(roles.numeric):
         raise InputError(f"{name!r} is declared both categorical and numeric. Choose one.")
+
+
+def _refuse_mixed_outcomes(roles: Roles) -> None:
+    if roles.exposure and roles.follow_up:
+        raise InputError("Give `exposure` for a rate, or `follow_up` for a risk by a horizon, but not both.")
+    if roles.follow_up and not roles.horizon:
+        raise InputError("`follow_up` needs a `horizon`: the time by which the risk is counted.")
+    if roles.horizon and not roles.follow_up:
+        raise InputError("`horizon` needs `follow_up`: the column of times to the event or to censoring.")
+    if roles.follow_up in roles.covariates:
+        raise InputError(
+            f"The follow-up {roles.follow_up!r} is among the covariates, and it is part of the outcome. "
+            "Remove it from them, or narrow the glob that matches it."
+        )

@@ -10,6 +10,7 @@ from doselab.models.data.validation.cells import Cells, counted
 from doselab.models.data.validation.checks import check_rows, refuse_total
 from doselab.models.data.validation.codes import CodeReader
 from doselab.models.data.validation.columns import TableColumns
+from doselab.models.data.validation.events import check_counts, check_horizons, check_times
 from doselab.models.data.validation.limits import MIN_CLUSTERS
 from doselab.models.data.validation.outliers import wild
 
@@ -18,11 +19,13 @@ NEGLIGIBLE_ERRORS = 0.02  # how far all such rows together could move a mean, in
 
 
 class RowReader:
-    """Narrows `table` step by step, and keeps `dose`, `outcome` and `weights` in line with it."""
+    """Narrows `table` step by step, and keeps its arrays in line with it. They are as in a `Sample`."""
 
     dose: Floats
     outcome: Floats
     weights: Floats
+    exposure: Floats | None = None
+    follow_up: Floats | None = None
 
     def __init__(self, table: TableColumns, roles: Roles, prepare: Preparation, numbers: CodeReader) -> None:
         self.table, self._roles, self._prepare, self._given = table, roles, prepare, table.rows
@@ -34,14 +37,22 @@ class RowReader:
         self._drop(negligible(self.weights), "of zero weight, or next to none")
         self.dose = _as_typed(numbers.read(self.table.cells(roles.dose)), self.table.cells(roles.dose))
         self.outcome = self._read_outcome(numbers)
+        if roles.follow_up:
+            self._read_follow_up(numbers)
         check_rows(int(self._observed.sum()), self._given)
         for name, values in ((roles.dose, self.dose), (roles.outcome, self.outcome)):
             refuse_total(name, values[~np.isnan(values)])
+        if roles.exposure:
+            self._read_exposure(numbers)
         self._note_unobserved()
         if prepare.wild_values == "set_aside":
             self._set_aside_wild_values()
         if prepare.missing_outcomes == "drop":
             self._drop(~self._observed, "without a dose or an outcome")
+        if self.follow_up is not None:
+            known = self._observed
+            check_horizons(str(roles.follow_up), self.outcome[known], self.follow_up[known], roles.horizon)
+            self.outcome *= ~(self.follow_up > roles.horizon[-1])
 
     @property
     def _observed(self) -> Mask:
@@ -51,7 +62,9 @@ class RowReader:
         if rows.any():
             self.notes += [f"Dropped {counted(int(rows.sum()), 'row')} {why}."] * bool(why)
             self.table = self.table.take(np.flatnonzero(~rows))
-            self.dose, self.outcome, self.weights = self.dose[~rows], self.outcome[~rows], self.weights[~rows]
+            for name in ("dose", "outcome", "weights", "exposure", "follow_up"):
+                if (values := getattr(self, name)) is not None:
+                    setattr(self, name, values[~rows])
         check_rows(self.table.rows, self._given)
 
     def _drop_unusable(self) -> None:
@@ -64,9 +77,8 @@ class RowReader:
         if (unusable := missing(roles.dose, roles.outcome).any(axis=0)).any():
             if self._prepare.missing_outcomes == "keep":
                 cluster = None if roles.cluster == roles.dose else roles.cluster
-                unusable &= missing(roles.weights, cluster).any(axis=0) | missing(*roles.covariates).all(
-                    axis=0
-                )
+                unplaced = missing(roles.weights, cluster, *roles.fixed_effects).any(axis=0)
+                unusable &= unplaced | missing(*roles.covariates, *roles.fixed_effects).all(axis=0)
             self._drop(np.asarray(unusable), "without a dose or an outcome")
 
     def _read_outcome(self, numbers: CodeReader) -> Floats:
@@ -77,6 +89,23 @@ class RowReader:
         return numbers.read(
             cells, " Code a two-valued outcome as 0 and 1, or no and yes." * int(two_words)
         ).copy()
+
+    def _read_exposure(self, numbers: CodeReader) -> None:
+        cells = self.table.cells(str(self._roles.exposure))
+        self.exposure = numbers.read(cells)
+        self.notes += check_counts(
+            self.table.cells(self._roles.outcome or cells.name), self.outcome, cells, self.exposure
+        )
+        self._drop(~(self.exposure > 0), f"whose {cells.name!r} is zero or missing")
+        self.outcome, self.weights = self.outcome / self.exposure, self.weights * self.exposure
+
+    def _read_follow_up(self, numbers: CodeReader) -> None:
+        cells = self.table.cells(str(self._roles.follow_up))
+        self.follow_up = numbers.read(cells)
+        check_times(self.table.cells(str(self._roles.outcome)), self.outcome, cells, self.follow_up)
+        if (gaps := np.isnan(self.follow_up) & ~np.isnan(self.outcome)).any():
+            self.notes.append(f"{cells.name!r} is missing in {self._rows(cells.name, gaps)}.")
+            self.outcome[gaps] = np.nan
 
     def _note_unobserved(self) -> None:
         gaps = [
@@ -95,7 +124,7 @@ class RowReader:
             self.notes.append(
                 f"{name!r} is wild in {self._rows(name, rows)}, and was read as missing. {remedy}"
             )
-        if self._roles.outcome and (rows := wild(np.where(self._observed, self.outcome, np.nan))).any():
+        if self._roles.outcome and (rows := wild(self._comparable_outcomes())).any():
             shares = self.weights[rows] / self.weights.sum()
             fields = self.dose[rows], self.outcome[rows], shares, self.table.positions[rows]
             self.wild_rows = tuple(map(WildRow, *(each.tolist() for each in fields)))
@@ -104,6 +133,14 @@ class RowReader:
                 f"in the curve's level and its intervals, and not in its shape. {remedy}"
             )
             self._drop(rows)
+
+    def _comparable_outcomes(self) -> Floats:
+        """One event in a tiny exposure is a huge rate, many in a large one a huge count: neither is wild."""
+        outcome = np.where(self._observed, self.outcome, np.nan)
+        if self.exposure is None:
+            return outcome
+        rate = np.average(outcome[self._observed], weights=self.weights[self._observed])
+        return np.asarray(outcome * self.exposure / (1 + rate * self.exposure))
 
     def _rows(self, name: str, marked: Mask) -> str:
         return self.table.cells(name).rows_at(np.flatnonzero(marked))

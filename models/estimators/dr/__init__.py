@@ -13,6 +13,7 @@ from doselab.models.estimators.dr.blind_spots import blind_covariance
 from doselab.models.estimators.dr.scores import alternatives, unshrunk
 from doselab.models.estimators.dr.surface import InfluenceSurface
 from doselab.models.estimators.problem import Problem
+from doselab.models.families.kinds import FamilyName
 from doselab.models.inference.scores import Scores
 from doselab.models.learners.outcome import OutcomeModel, fit_outcome
 from doselab.models.learners.specification import Learner, make_learner
@@ -24,11 +25,14 @@ class DoublyRobust(Estimator):
     """θ(t) = E[μ(t, X)] + E[w · (Y − μ(T, X)) | T = t], with w = f(T) / r(T, X) (Kennedy et al. 2017).
 
     It is consistent when either the outcome model μ or the density r is right. The `linear` outcome model
-    takes the covariates as they are, with no curves and no interactions.
+    takes the covariates as they are, with no curves and no interactions. `family` sets its link.
     """
 
     outcome_model: Literal["flexible", "linear"] = "flexible"
     learner: Learner = None
+    family: FamilyName = "auto"
+
+    absorbs_levels = True
 
     @model_validator(mode="after")
     def _check_one_model(self) -> Self:
@@ -47,10 +51,12 @@ class DoublyRobust(Estimator):
     def _outcome_model(self, problem: Problem) -> OutcomeModel:
         sample, seed = problem.sample, child_seed(problem.seed, "outcome")
         if self.learner is None:
-            return fit_outcome(sample, seed, problem.nodes, self.outcome_model == "flexible")
+            return fit_outcome(sample, seed, problem.nodes, self.outcome_model == "flexible", self.family)
         from doselab.models.learners.outcome.custom import fit_learner
 
-        return fit_learner(make_learner(self.learner), sample, problem.folds(), seed, problem.nodes)
+        return fit_learner(
+            make_learner(self.learner), sample, problem.folds(), seed, problem.nodes, self.family
+        )
 
 
 def read_curve(fit: InfluenceSurface) -> Fit:
@@ -69,7 +75,7 @@ def read_curve(fit: InfluenceSurface) -> Fit:
     blind = blind_covariance(fit, average)
     covariance[: size + 1, : size + 1] += of_nodes[: size + 1] @ blind @ of_nodes[: size + 1].T
     covariance *= link.unit**2
-    correction = link.unit * np.diag(average.gradient) * fit.correction.bias
+    correction = link.unit * average.slopes * fit.correction.bias
     return Fit(
         values=link.in_outcome_units(average.values),
         predict=fit.surface.predict,
@@ -92,4 +98,4 @@ def _cross_fitted_weights(problem: Problem) -> Floats:
     for train, test in splits(problem.folds()):
         density = problem.density.refit(sample.take(train).at_most(DENSITY_ROWS, problem.seed))
         gps[test] = density.at(sample.take(test))
-    return problem.stabilised_weights(gps)
+    return problem.balancing_weights(gps)

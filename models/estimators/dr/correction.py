@@ -7,8 +7,10 @@ from scipy.special import softmax
 
 from doselab.models.arrays import Floats, weighted_sd
 from doselab.models.constants import BIAS_SIZES, NO_BIAS_CHANCE
+from doselab.models.data.sample import Sample
 from doselab.models.estimators.dr.posterior import Posterior
 from doselab.models.learners.outcome.dose_scale import DoseScale
+from doselab.models.panels.absorber import Absorber
 
 
 class Residuals(NamedTuple):
@@ -25,12 +27,23 @@ class Residuals(NamedTuple):
         score = np.zeros(len(posterior.mean))
         for batch, regressors in posterior.design:
             plain[batch.rows] = posterior.response[batch.rows] - posterior.link.mean(
-                posterior.mean @ regressors
+                posterior.mean @ regressors + posterior.offsets[batch.rows]
             )
             of_rows[batch.rows], of_clusters[batch.rows] = posterior.leverages(batch, regressors)
             score += regressors @ (posterior.working_weights[batch.rows] * plain[batch.rows])
+        if posterior.absorber:
+            of_clusters[:] = _panel_leverages(posterior.absorber, posterior.sample)
         centred = plain - np.average(plain, weights=posterior.sample.weights)
         return cls(plain, of_rows, centred / np.sqrt((1 - of_rows) * (1 - of_clusters)), score)
+
+
+def _panel_leverages(absorber: Absorber, sample: Sample) -> Floats:
+    """What is taken by levels that span clusters, and by a cluster's share of the dose's variation."""
+    squares = np.bincount(
+        sample.clusters, absorber.weights * absorber.within(sample.dose, centred=False) ** 2
+    )
+    shares = (squares / (squares.sum() + 1e-300))[sample.clusters] * (sample.cluster_count < len(sample))
+    return np.asarray(np.minimum(1 - (1 - absorber.leverages(sample.clusters)) * (1 - shares), 0.9))
 
 
 class Correction:
@@ -44,11 +57,16 @@ class Correction:
     def __init__(self, posterior: Posterior, residuals: Residuals, balancing: Floats) -> None:
         sample, scale = posterior.sample, posterior.design.scale
         basis = bias_basis(scale, sample.cluster_count)
+        if absorber := posterior.absorber:  # the levels leave no bias that is the same at every dose
+            basis = (
+                basis[:, 1:]
+                - absorber.weights @ scale.hats(sample.dose) @ basis[:, 1:] / absorber.weights.sum()
+            )
         shapes, level = (
             (scale.hats(sample.dose) @ basis).T,
             sample.weights / (sample.weights @ posterior.slopes),
         )
-        weighted = shapes * (sample.weights * balancing)
+        weighted = posterior.within(shapes * (sample.weights * balancing))
         response = (weighted * posterior.slopes) @ shapes.T
         self.probes = np.vstack([level, weighted - np.outer(weighted @ posterior.slopes, level)])
         self.gradient = np.zeros((len(self.probes), len(posterior.mean)))  # of the fitted values' sums

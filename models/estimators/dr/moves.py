@@ -18,7 +18,8 @@ def change_in_payoff(fit: InfluenceSurface, new: Arm, old: Arm, payoff: Payoff, 
     """The mean over the rows, with `weights` that sum to 1, of the payoff at `new` less that at `old`."""
     posterior, surface = fit.posterior, fit.surface
     link, terms, scale = surface.link, surface.terms, surface.scale
-    probes = link.unit * weights * (new.ratios - old.ratios) / (1 - fit.residuals.leverages)
+    probes = posterior.within(link.unit * weights * (new.ratios - old.ratios) / (1 - fit.residuals.leverages))
+    by_levels = np.zeros(len(posterior.mean))
     changes, by_node, by_term = np.zeros(len(weights)), np.zeros(len(scale.nodes)), np.zeros(len(terms.owner))
     _, strata, sizes = departures(fit)
     blind = np.zeros(2)
@@ -33,10 +34,12 @@ def change_in_payoff(fit: InfluenceSurface, new: Arm, old: Arm, payoff: Payoff, 
             pulls += hats * (worth * link.slope(predictor))[:, None]
             blind += [worth @ (hats * side[strata[rows]]).sum(axis=1) for side in sizes]
         by_node += pulls.sum(axis=0)
+        by_levels += fit.through_levels(batch, pulls.sum(axis=1))
         by_term += (batch.parts @ (pulls @ terms.dose_table))[np.arange(len(by_term)), terms.dose]
     direct = weights * (changes - weights @ changes) + probes * fit.residuals.restored
     statistic = Statistic(
-        np.append(by_node, terms.by_coefficient(by_term))[None], lambda batch: direct[None, batch.rows]
+        (np.append(by_node, terms.by_coefficient(by_term)) + by_levels)[None],
+        lambda batch: direct[None, batch.rows],
     )
     [(covariance, freedom)] = fit.uncertainties([statistic])
     fit.forget()

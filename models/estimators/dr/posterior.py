@@ -2,7 +2,7 @@
 
 With β = (a, b), regressors zᵢ and working weights πᵢ, the score is u = Σ zᵢ πᵢ (yᵢ − μᵢ) and the information
 J = Σ zᵢ zᵢᵀ πᵢ μ′ᵢ. To first order the posterior mean errs by β̂ − β = S u − (I − S J) β: noise, and the
-bias of shrinking. S is the posterior covariance.
+bias of shrinking. S is the posterior covariance. In a panel, z is what the levels leave of the regressors.
 """
 
 from dataclasses import replace
@@ -16,6 +16,8 @@ from doselab.models.estimators.dr.shapes import average_shapes
 from doselab.models.learners.outcome import OutcomeModel
 from doselab.models.learners.outcome.design import Batch, Design
 from doselab.models.learners.outcome.ridge import inverse_root
+from doselab.models.panels.absorber import Absorber
+from doselab.models.panels.levels import with_typical
 
 
 class Posterior:
@@ -28,6 +30,15 @@ class Posterior:
         self.response = self.link.standardise(sample.outcome)
         self.working_weights = sample.weights * model.precision / model.noise  # π
         self.slopes = np.empty(len(sample))  # μ′
+        self.absorber: Absorber | None = None
+        self.offsets: Floats = np.zeros(len(sample))  # the predictor is β·z plus these
+        if sample.panel and (start := model.predictor) is not None:
+            self.absorber = Absorber(sample.panel, self.working_weights * self.link.slope(start))
+            self.design = self.design.absorbing(self.absorber)
+            self._levels = self.absorber.levels_of(
+                self.link.working_response(start, self.response)
+            ).by_level()
+            self.offsets = sample.panel.sum_of(self._levels)
         self.information, moment = self._normal_equations(tuned.coefficients)
 
         # Integrating b out leaves a with the precision P = J_aa − J_ab (J_bb + Λ⁻¹)⁻¹ J_ba.
@@ -52,6 +63,19 @@ class Posterior:
             np.append(effect, self._root.T @ (self._root @ moment[b]) - self._b_on_a @ effect)
         )
 
+    def levels(self, coefficients: Floats) -> Floats | None:
+        """A panel's, as they follow those coefficients."""
+        if not (self.sample.panel and self.design.level_fits):
+            return None
+        levels = self._levels - self.design.level_fits.by_level(coefficients)
+        return with_typical(levels, self.sample.panel, self.link, self.sample.weights)
+
+    def within(self, probes: Floats) -> Floats:
+        """Weights q for the residuals, less what would only move a panel's levels: Σ qᵢ μ′ᵢ = 0 in each."""
+        if not self.absorber:
+            return probes
+        return self.working_weights * self.absorber.within(probes / self.working_weights, centred=False)
+
     def sensitivity(self, gradient: Floats) -> Floats:
         """G S: how the quantities move with the score."""
         through_effect = self.effect_score(self._total_derivative(gradient) @ self._shape.within)
@@ -75,7 +99,7 @@ class Posterior:
         root = self._root_weights(batch)
         covariates = self._root @ regressors[self.nodes :] * root
         # A cluster's own level takes up its mean residual, and none of what shows the dose's effect.
-        by_rows = len(batch.starts) == len(root) or self.sample.units is not None
+        by_rows = len(batch.starts) == len(root) or self.sample.units is not None or self.absorber
         dose: Floats = self._unexplained(regressors) * root
         dose = dose if by_rows else batch.by_cluster(dose)
         by_covariates = np.einsum("ij,ij->j", covariates, covariates)
@@ -101,12 +125,17 @@ class Posterior:
         """J, and Σ zᵢ πᵢ μ′ᵢ times the working response, with the link linearised at `start`."""
         information, moment = np.zeros((len(start), len(start))), np.zeros(len(start))
         for batch, regressors in self.design:
-            predictor = start @ regressors
+            predictor = (
+                start @ regressors if self.model.predictor is None else self.model.predictor[batch.rows]
+            )
             self.slopes[batch.rows] = self.link.slope(predictor)
             root = self._root_weights(batch)
             scaled = regressors * root
             information += scaled @ scaled.T
-            moment += scaled @ (self.link.working_response(predictor, self.response[batch.rows]) * root)
+            working = (
+                self.link.working_response(predictor, self.response[batch.rows]) - self.offsets[batch.rows]
+            )
+            moment += scaled @ (working * root)
         return information, moment
 
     def _root_weights(self, batch: Batch) -> Floats:
@@ -123,14 +152,24 @@ class Posterior:
 
     def _design_discount(self, precision: Floats) -> Floats:
         """P V⁻¹, where V is the variance of a's score. Weights and clusters make it larger than P."""
-        correlation = self.model.correlation
-        if not correlation and np.ptp(self.sample.weights) == 0:
+        correlation, weights = self.model.correlation, self.sample.sampling_weights
+        if self.absorber:
+            return np.eye(self.nodes) / self._serial_effect(self.absorber)
+        if not correlation and np.ptp(weights) == 0:
             return np.eye(self.nodes)
         variance = precision.copy()
         for batch, regressors in self.design:
             plain = self._unexplained(regressors) * self._root_weights(batch)
-            weighted = plain * np.sqrt(self.sample.weights[batch.rows])
+            weighted = plain * np.sqrt(weights[batch.rows])
             together = batch.by_cluster(weighted)
             variance += (1 - correlation) * weighted @ weighted.T + correlation * together @ together.T
             variance -= plain @ plain.T
         return np.asarray(precision @ pinvh(variance, rtol=1e-10))
+
+    def _serial_effect(self, absorber: Absorber) -> float:
+        """In a panel: the clusters' squared scores for a line in the dose, over their expectation."""
+        assert self.model.predictor is not None
+        line = absorber.within(self.sample.dose, centred=False)
+        scores = line * self.working_weights * (self.response - self.link.mean(self.model.predictor))
+        squares = np.square(np.bincount(self.sample.clusters, scores)).sum()
+        return float(max(squares / (absorber.weights @ line**2 + 1e-300), 1))

@@ -43,5 +43,5 @@ def unshrunk(fit: InfluenceSurface, shapes: Floats) -> tuple[Floats, Floats]:
     information = np.maximum(np.einsum("ij,ij->i", shapes @ precision, shapes), 1e-30)[:, None]
     of_nodes = shapes @ precision / information
     of_nodes[0] = line_weights(scale.nodes, scale.shares)
-    per_effect = (of_nodes * shapes) @ np.diag(fit.curve.gradient)  # the link's slope
+    per_effect = (of_nodes * shapes) @ fit.curve.slopes
     return of_nodes, per_effect[:, None] * posterior.effect_score(shapes / information)

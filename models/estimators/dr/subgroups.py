@@ -29,6 +29,7 @@ from doselab.models.estimators.dr.sandwich import Sandwich
 from doselab.models.estimators.dr.surface import InfluenceSurface, Statistic
 from doselab.models.learners.outcome.design import Batch, Design
 from doselab.models.learners.outcome.features import FeatureTable
+from doselab.models.panels.absorber import Absorber
 
 FREE_BENDS = 2
 
@@ -56,16 +57,18 @@ class Subgroup:
         regressors = np.vstack(
             [(scale.hats(members.table.sample.dose) @ shapes).T, self._confounders(members, weights * slopes)]
         )
+        regressors = self._within(members, regressors, weights * slopes)
         self._probes = regressors * weights
         mean, gain, bias = self._regress(members, (self._probes * slopes) @ regressors.T, shapes.shape[1])
 
         by_coefficient = np.pad(
-            np.diag(self.average.gradient)[:, None] * shapes, ((0, 0), (0, len(mean) - shapes.shape[1]))
+            self.average.slopes[:, None] * shapes, ((0, 0), (0, len(mean) - shapes.shape[1]))
         )
         self.values = self.average.values + by_coefficient @ mean
         self._by_probe = by_coefficient @ gain
         fitted = np.zeros((len(mean), len(posterior.mean)))
-        for batch, terms in Design(fit.surface.terms, members.table, scale, free_effect=True):
+        level_fits = posterior.design.level_fits
+        for batch, terms in Design(fit.surface.terms, members.table, scale, True, level_fits=level_fits):
             fitted += (self._probes[:, batch.rows] * slopes[batch.rows]) @ terms.T
         self._gradient = self.average.gradient - self._by_probe @ fitted
         sampling = Sandwich(len(self.values))
@@ -90,10 +93,19 @@ class Subgroup:
         )
         return influence
 
+    def _within(self, members: Members, regressors: Floats, weights: Floats) -> Floats:
+        """In a panel the group gets levels of its own, unless they would use it up, as they do a period."""
+        whole, panel = self._fit.posterior.absorber, members.table.sample.panel
+        if not (whole and panel):
+            return regressors
+        own = Absorber(panel, weights)
+        left, usual = (1 - each.freedom / len(each.weights) for each in (own, whole))
+        return own.within(regressors) if left > usual / 3 else regressors
+
     def _shapes(self, members: Members) -> Floats:
         """(nodes, shapes), each in its prior's SDs: the fitted curve, a level, a line, waves and jumps."""
         fit, scale = self._fit, self._fit.surface.scale
-        curve = (self.average.values - scale.shares @ self.average.values) / np.diag(self.average.gradient)
+        curve = (self.average.values - scale.shares @ self.average.values) / self.average.slopes
         basis = bias_basis(scale, max(members.table.sample.cluster_count, 20)) * fit.correction.spread
         return np.column_stack([GROUP_SHAPE_SD * curve, GROUP_LINE_SD * basis[:, :2], basis[:, 2:]])
 

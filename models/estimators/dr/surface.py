@@ -25,6 +25,7 @@ class Average:
     table: FeatureTable
     values: Floats
     gradient: Floats  # (nodes, coefficients)
+    slopes: Floats  # (nodes,): the mean of the link's
 
 
 class Statistic(NamedTuple):
@@ -54,13 +55,16 @@ class InfluenceSurface:
         self.correction = Correction(self.posterior, self.residuals, balancing)
         coefficients = self.posterior.mean.copy()
         coefficients[: self.posterior.nodes] += self.correction.shift
-        self.surface = replace(model.surface, coefficients=coefficients)
+        self.surface = replace(
+            model.surface, coefficients=coefficients, levels=self.posterior.levels(coefficients)
+        )
         self.curve = self.average(model.table if population is None else FeatureTable(population))
 
     def average(self, table: FeatureTable) -> Average:
         surface, own, terms = self.surface, self.posterior.design, self.surface.terms
         values, by_effect = np.zeros((2, len(terms.dose_table)))
         by_term = np.zeros((len(terms.owner), len(values)))
+        by_levels: Floats | float = 0.0
         for batch in own.batches() if table is own.table else batches(terms, table):
             predictors, weights = (
                 surface.predictors(batch),
@@ -70,8 +74,16 @@ class InfluenceSurface:
             values += surface.link.mean(predictors) @ weights
             by_effect += slopes.sum(axis=1)
             by_term += batch.parts @ slopes.T
+            by_levels += self.through_levels(batch, slopes)
         by_coefficient = terms.by_coefficient(by_term * terms.dose_table.T[terms.dose])
-        return Average(table, values, np.hstack([np.diag(by_effect), by_coefficient.T]))
+        return Average(
+            table, values, np.hstack([np.diag(by_effect), by_coefficient.T]) + by_levels, by_effect
+        )
+
+    def through_levels(self, batch: Batch, pulls: Floats) -> Floats | float:
+        """What a gradient gains as a panel's levels follow β. `pulls` are those of the rows' predictors."""
+        level_fits = self.posterior.design.level_fits
+        return -pulls @ level_fits.at(batch.levels) if level_fits and batch.levels is not None else 0.0
 
     def over(self, population: FeatureTable) -> Self:
         """The same fit, with another population's curve."""
@@ -95,6 +107,7 @@ class InfluenceSurface:
     @cached_property
     def corrected_residuals(self) -> Floats:
         moved = self.surface.scale.hats(self.posterior.sample.dose) @ self.correction.shift
+        moved = self.posterior.absorber.within(moved) if self.posterior.absorber else moved
         return np.asarray(self.residuals.plain - self.posterior.slopes * moved)
 
     def uncertainties(self, statistics: Sequence[Statistic]) -> list[Uncertainty]:

@@ -12,7 +12,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
@@ -22,25 +21,28 @@ from doselab.models.constants import LEARNER_KNOTS
 from doselab.models.data.folds import splits
 from doselab.models.data.sample import Sample
 from doselab.models.errors import InputError
+from doselab.models.families.kinds import FamilyName, family_of
+from doselab.models.families.links import Link
 from doselab.models.learners.outcome import dictionary, summaries
 from doselab.models.learners.outcome.dose_model import fit_dose
 from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import Feature, FeatureTable
-from doselab.models.learners.outcome.links import Link, Logit
 from doselab.models.learners.outcome.model import OutcomeModel
 from doselab.models.learners.outcome.regression import Unfitted
 from doselab.models.learners.outcome.tables import Tables
 from doselab.models.learners.outcome.terms import Block, DoseFunction, Group, Term
 
 
-def fit_learner(learner: Any, sample: Sample, folds: Ints, seed: int, nodes: Floats) -> OutcomeModel:
+def fit_learner(
+    learner: Any, sample: Sample, folds: Ints, seed: int, nodes: Floats, family: FamilyName = "auto"
+) -> OutcomeModel:
     """The learner sees the dose in the first column, and then `Sample.design`."""
     if is_classifier(learner) and not sample.binary_outcome:
         raise InputError(
             f"The learner is a classifier, but {sample.roles.outcome!r} is not yes/no. Use a regressor."
         )
     tables = Tables.of(sample, seed, nodes)
-    scale, link = tables.scale, (Logit if sample.binary_outcome else Link).of(sample.outcome, sample.weights)
+    scale, link = tables.scale, family_of(sample).links(family)[0]
     knots, hats = _knots(scale)
     fitted, out_of_fold = [], np.empty((len(knots), len(sample)))
     for train, test in splits(folds):
@@ -64,7 +66,7 @@ def fit_learner(learner: Any, sample: Sample, folds: Ints, seed: int, nodes: Flo
             dictionary.modified_slopes(dose.expected, scale.basis),
             dictionary.modified_curves(dose.expected, scale.basis),
         )
-        regression = Unfitted.of(table, scale, link, sample.outcome).fit(blocks).extended()
+        regression = Unfitted.of_outcome(table, scale, link).fit(blocks).extended()
     return OutcomeModel.of(regression, dose)
 
 
@@ -98,10 +100,7 @@ def _predictor(models: Sequence[Any], link: Link, dose: float, design: Floats) -
     means = np.mean([_mean(model, inputs) for model in models], axis=0)
     if not np.isfinite(means).all():
         raise InputError(f"The learner {type(models[0]).__name__} gave a prediction that is not finite.")
-    if not isinstance(link, Logit):
-        return link.standardise(means)
-    # A forest's risk of exactly 0 or 1 must not be infinitely far from the rest.
-    return np.asarray(np.clip(logit(np.clip(means, 0, 1)), link.start - 5, link.start + 5))
+    return link.predictor(link.standardise(means))
 
 
 def _mean(model: Any, inputs: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The design matrix of some terms on a sample, a batch of whole clusters at a time."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +12,7 @@ from doselab.models.data.folds import cluster_chunks, cluster_starts
 from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.terms import Block, Terms
+from doselab.models.panels.absorber import Absorber, LevelFits
 
 KEPT_ENTRIES = 30_000_000  # a smaller matrix is made once; a larger one again on each pass
 
@@ -20,21 +22,26 @@ class Batch:
     rows: Ints
     starts: Ints  # of the clusters
     parts: Floats  # (terms, rows)
+    levels: Ints | None  # (factors, rows), in a panel
 
     def by_cluster(self, values: Floats) -> Floats:
         return values if len(self.starts) == len(self.rows) else np.add.reduceat(values, self.starts, axis=-1)
 
 
 def batches(terms: Terms, table: FeatureTable) -> Iterator[Batch]:
+    panel = table.sample.panel
     for rows in cluster_chunks(table.sample):
         parts = terms.parts(table.matrix(terms.features, rows))
-        yield Batch(rows, cluster_starts(table.sample.clusters[rows]), parts)
+        yield Batch(
+            rows, cluster_starts(table.sample.clusters[rows]), parts, panel.levels[:, rows] if panel else None
+        )
 
 
 class Design:
     """Yields each batch with its regressors, of shape (coefficients, rows).
 
-    With a `free_effect`, they start with the hat function of each node.
+    With a `free_effect`, they start with the hat function of each node. With `level_fits`, they are what a
+    panel's levels leave of them.
     """
 
     def __init__(
@@ -44,9 +51,10 @@ class Design:
         scale: DoseScale,
         free_effect: bool = False,
         made: Sequence[Batch] = (),
+        level_fits: LevelFits | None = None,
     ) -> None:
         self.terms, self.table, self.scale, self._free_effect = terms, table, scale, free_effect
-        self.is_kept = _fits_in_memory(terms, table)
+        self.is_kept, self.level_fits = _fits_in_memory(terms, table), level_fits
         self._kept = list(map(self._with_regressors, made or batches(terms, table))) if self.is_kept else []
 
     @classmethod
@@ -60,6 +68,17 @@ class Design:
         for batch in made:
             np.subtract(batch.parts, centre[:, None], out=batch.parts)
         return cls(replace(terms, centre=centre), table, scale, made=made)
+
+    def absorbing(self, absorber: Absorber | None) -> Self:
+        """The terms that hold no covariate keep their mean, so that the constant is still the mean level."""
+        if absorber is None:
+            return self
+        keep_mean = self.terms.by_coefficient(1.0 * self.terms.dose_only) > 0
+        keep_mean = np.append(np.ones(len(self.scale.nodes) * self._free_effect, bool), keep_mean)
+        within = copy(self)
+        within.level_fits = absorber.fit(((batch.rows, regressors) for batch, regressors in self), keep_mean)
+        within._kept = [within._less_levels(batch, regressors.copy()) for batch, regressors in self._kept]
+        return within
 
     def __iter__(self) -> Iterator[tuple[Batch, Floats]]:
         return iter(self._kept or map(self._with_regressors, batches(self.terms, self.table)))
@@ -84,7 +103,14 @@ class Design:
         whole = np.ascontiguousarray((hats @ self.terms.dose_table).T)[self.terms.dose]
         whole *= batch.parts
         regressors = self.terms.by_coefficient(whole)
-        return batch, np.vstack([hats.T.toarray(), regressors]) if self._free_effect else regressors
+        return self._less_levels(
+            batch, np.vstack([hats.T.toarray(), regressors]) if self._free_effect else regressors
+        )
+
+    def _less_levels(self, batch: Batch, regressors: Floats) -> tuple[Batch, Floats]:
+        if self.level_fits and batch.levels is not None:
+            regressors -= self.level_fits.at(batch.levels).T
+        return batch, regressors
 
 
 def _fits_in_memory(terms: Terms, table: FeatureTable) -> bool:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import chain
 
 from doselab.models.data.groups import assignment_units
+from doselab.models.families.links import Link
 from doselab.models.learners.outcome import dictionary, groups, summaries
 from doselab.models.learners.outcome.covariates import Taming
 from doselab.models.learners.outcome.features import Feature
-from doselab.models.learners.outcome.links import Link
 from doselab.models.learners.outcome.regression import Unfitted
 from doselab.models.learners.outcome.search import Search, along
 from doselab.models.learners.outcome.tables import Tables

@@ -10,42 +10,38 @@ from threadpoolctl import threadpool_limits
 from doselab.models.arrays import Floats
 from doselab.models.constants import DOSE_WEIGHT
 from doselab.models.data.sample import Sample
+from doselab.models.families.kinds import FamilyName, family_of
+from doselab.models.families.links import Link
 from doselab.models.learners.outcome import dictionary, summaries
 from doselab.models.learners.outcome.dose_model import DoseModel, fit_dose
-from doselab.models.learners.outcome.links import Link, Log, Logit
 from doselab.models.learners.outcome.model import OutcomeModel
 from doselab.models.learners.outcome.regression import Regression, Unfitted
 from doselab.models.learners.outcome.search import Search
-from doselab.models.learners.outcome.spread import Spread
+from doselab.models.learners.outcome.spread import Noise, fit_noise
 from doselab.models.learners.outcome.tables import Tables, carried_over
 from doselab.models.learners.outcome.terms import Block, Group
 
 
 def fit_outcome(
-    sample: Sample, seed: int, nodes: Floats | None = None, flexible: bool = True
+    sample: Sample, seed: int, nodes: Floats | None = None, flexible: bool = True, family: FamilyName = "auto"
 ) -> OutcomeModel:
     """A model that is not `flexible` is linear in the covariates."""
     tables = Tables.of(sample, seed, nodes)
     # NumPy and SciPy each keep a pool of threads, and the two fight over the many small solves.
     with threadpool_limits(1, "blas"):
         if flexible:
-            return _flexible(tables, fit_dose(tables))
-        start = Unfitted.of(tables.whole, tables.scale, _links(sample)[0], sample.outcome)
+            return _flexible(tables, fit_dose(tables), family_of(tables.first.sample).links(family))
+        start = Unfitted.of_outcome(tables.whole, tables.scale, family_of(sample).links(family)[0])
         linear = dictionary.linear(tables.covariates.given.values())
         blocks = chain(dictionary.constant(), dictionary.dose_effect(tables.scale.basis), linear)
         return OutcomeModel.of(start.fit(blocks))
 
 
-def _flexible(tables: Tables, dose: DoseModel) -> OutcomeModel:
-    curved = [_curved(tables, dose, link) for link in _links(tables.first.sample)]
+def _flexible(tables: Tables, dose: DoseModel, links: list[Link]) -> OutcomeModel:
+    curved = [_curved(tables, dose, link) for link in links]
     paired = [search.with_products(search.wide) for search in curved]
     best = _best_link([search.regression for search in paired])
-    search = _with_indices(curved[best], paired[best])
-    spread = None if search.regression.link.fixes_noise else Spread.fit(search.regression, search.wide)
-    if spread:
-        search = replace(
-            search, regression=search.regression.with_precision(spread.precision(search.regression))
-        )
+    search, spread = _with_precisions(_with_indices(curved[best], paired[best]))
     search = search.elaborated(dose.confounding, _interactions(search, dose))
     if more := list(_around_leading_interaction(search)):
         search = search.extended(more)
@@ -55,17 +51,29 @@ def _flexible(tables: Tables, dose: DoseModel) -> OutcomeModel:
     model = OutcomeModel.of(regression, dose)
     if tables.whole is tables.searched:
         return model
-    outcome = tables.whole.sample.outcome
-    precision = (
-        carried_over(regression, tables.whole, outcome, spread).precision if spread else np.ones(len(outcome))
+    rows = tables.whole.sample
+    if spread or rows.panel:
+        whole = carried_over(regression, tables.whole, rows.outcome, spread)
+    else:
+        whole = Unfitted.of_outcome(tables.whole, tables.scale, regression.link)
+    return replace(
+        model,
+        table=tables.whole,
+        precision=whole.precision,
+        predictor=whole.predictor if rows.panel else None,
     )
-    return replace(model, table=tables.whole, precision=precision)
+
+
+def _with_precisions(search: Search) -> tuple[Search, Noise | None]:
+    if noise := fit_noise(regression := search.regression, search.wide):
+        search = replace(search, regression=regression.with_precision(noise.precision(regression)))
+    return search, noise
 
 
 def _curved(tables: Tables, dose: DoseModel, link: Link) -> Search:
     """Each leading covariate gets a curve, and may change the dose's effect."""
     rows, basis, found = tables.first.sample, tables.scale.basis, dose.search
-    start = Unfitted.of(tables.first, tables.scale, link, rows.outcome)
+    start = Unfitted.of_outcome(tables.first, tables.scale, link)
     given = [*dictionary.dose_effect(basis), *dose.safeguards, *dose.structure]
     share, drivers = DOSE_WEIGHT * len(rows) / len(tables.searched.sample), found.importances()
     search = replace(
@@ -76,6 +84,8 @@ def _curved(tables: Tables, dose: DoseModel, link: Link) -> Search:
         summaries=tuple(dose.expected),
         has_dose=True,
     )
+    if rows.exposure is not None:  # or the largest exposures' noise would pass for structure
+        search = _with_precisions(search)[0]
     return search.extended(
         dictionary.squares(search.wide),
         dictionary.curves(search.wide),
@@ -132,19 +142,13 @@ def _around_leading_interaction(search: Search) -> Iterator[Block]:
     yield from dictionary.squares(modifier)
 
 
-def _links(rows: Sample) -> list[Link]:
-    outcome = rows.outcome
-    is_skewed = outcome.min() >= 0 and outcome.std() > 0.4 * outcome.mean()
-    kinds = [Logit] if rows.binary_outcome else [Link, Log] if is_skewed else [Link]
-    return [kind.of(outcome, rows.weights) for kind in kinds]
-
-
 def _best_link(candidates: list[Regression]) -> int:
     """By held-out squared error over the variance, which is the likeliest of 1, μ and μ² at the last link."""
     rows, last = candidates[0].rows, candidates[-1]
     predictions = (each.link.in_outcome_units(each.link.mean(each.held_out_predictor)) for each in candidates)
-    squares = np.array([rows.weights * (rows.outcome - each) ** 2 for each in predictions])
+    weights = rows.weights if rows.exposure is None else rows.weights * last.precision
+    squares = np.array([weights * (rows.outcome - each) ** 2 for each in predictions])
     variances = (last.link.slope(last.held_out_predictor) + 0.1) ** np.arange(3)[:, None]
     errors = squares @ (1 / variances.T) + 1e-300  # (links, powers)
-    power = np.argmin(len(rows) * np.log(errors[-1]) + np.log(variances) @ rows.weights)
+    power = np.argmin(len(rows) * np.log(errors[-1]) + np.log(variances) @ rows.sampling_weights)
     return int(errors[:, power].argmin())

@@ -11,13 +11,15 @@ import numpy as np
 from doselab.models.arrays import Floats, Ints, Mask, effective_size
 from doselab.models.constants import FIRST_ROWS, FIRST_SHARE, SCEPTICISM, USEFUL_FREEDOM
 from doselab.models.data.sample import Sample
+from doselab.models.families.links import Link
 from doselab.models.learners.outcome.design import Design
 from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.leverage import cluster_leverages, row_leverages
-from doselab.models.learners.outcome.links import Link
 from doselab.models.learners.outcome.ridge import Prior, Squares, Tuned, tune
 from doselab.models.learners.outcome.terms import Block
+from doselab.models.panels.absorber import Absorber
+from doselab.models.panels.levels import fit_levels
 
 
 class Evidence(NamedTuple):
@@ -40,6 +42,7 @@ class Unfitted:
     cluster_leverage: Floats | float = 0.0  # for each row: how much of its cluster's mean residual was fitted
     precision: Floats  # of each row, relative to the noise
     variances: Mapping[Hashable, float] = field(default_factory=dict)  # of the blocks and groups seen so far
+    is_outcome: bool = False  # only then does a panel have levels, or an exposure add information
 
     @classmethod
     def of(cls, table: FeatureTable, scale: DoseScale, link: Link, response: Floats) -> "Unfitted":
@@ -54,6 +57,20 @@ class Unfitted:
             precision=ones,
         )
 
+    @classmethod
+    def of_outcome(
+        cls, table: FeatureTable, scale: DoseScale, link: Link, predictor: Floats | None = None
+    ) -> "Unfitted":
+        """A panel's levels are fitted, and added to the `predictor`."""
+        rows = table.sample
+        start = cls.of(table, scale, link, rows.outcome)
+        predictor = start.predictor if predictor is None else predictor
+        precision = start.precision if rows.precision is None else rows.precision
+        if panel := rows.panel:
+            levels = fit_levels(panel, link, predictor, start.response, rows.weights * precision)
+            predictor = predictor + panel.sum_of(levels)
+        return replace(start, predictor=predictor, precision=precision, is_outcome=True)
+
     @property
     def rows(self) -> Sample:
         return self.table.sample
@@ -61,6 +78,10 @@ class Unfitted:
     @cached_property
     def weights(self) -> Floats:
         return self.rows.weights * self.precision * self.link.slope(self.predictor)
+
+    @cached_property
+    def absorber(self) -> Absorber | None:
+        return Absorber(self.rows.panel, self.weights) if self.is_outcome and self.rows.panel else None
 
     @cached_property
     def residuals(self) -> Floats:
@@ -78,7 +99,7 @@ class Unfitted:
     @cached_property
     def correlation(self) -> float:
         """Of the residuals within a cluster, as if it had been left out. A level for each takes it up."""
-        if self.rows.cluster_count == len(self.rows) or self.rows.units is not None:
+        if self.rows.cluster_count == len(self.rows) or self.rows.units is not None or self.absorber:
             return 0.0
         scaled, clusters = self.residuals * np.sqrt(self.weights / self.rows.weights), self.rows.clusters
         sizes = np.bincount(clusters)
@@ -91,13 +112,16 @@ class Unfitted:
     def fit(self, blocks: Iterable[Block], rounds: int = 9) -> "Regression":
         """Iteratively reweighted least squares, with `rounds` updates of the prior variances in all."""
         unique = list({block.key: block for block in blocks}.values())
-        design, state, tuned = Design.of(unique, self.table, self.scale), self, None
-        steps = self.link.steps if design.is_kept else min(self.link.steps, 2)
+        plain, state, tuned = Design.of(unique, self.table, self.scale), self, None
+        steps = self.link.steps if plain.is_kept else min(self.link.steps, 2)
         for _ in range(steps):
-            squares, inflation = state._squares(design, unique)
+            design = plain.absorbing(state.absorber)
+            working = self.link.working_response(state.predictor, self.response)
+            within = state.absorber.within(working) if state.absorber else working
+            squares, inflation = state._squares(design, unique, within)
             prior = tuned.prior if tuned else self._first_prior(squares, unique)
             tuned = tune(squares, prior, inflation, rounds // steps, self.link.fixes_noise)
-            weights, target = state.weights, design.times(tuned.coefficients)
+            weights, target = state.weights, design.times(tuned.coefficients) + (working - within)
             state = replace(state, predictor=self.link.step(state.predictor, target))
         assert tuned
         groups = dict.fromkeys(block.group for block in unique)
@@ -113,30 +137,46 @@ class Unfitted:
             cluster_leverage=cluster_leverages(design, tuned, weights),
             precision=self.precision,
             variances={**self.variances, **found},
+            is_outcome=self.is_outcome,
             blocks=unique,
             design=design,
             tuned=tuned,
             information=np.diag(squares.gram).copy(),
         )
 
-    def _squares(self, design: Design, blocks: list[Block]) -> tuple[Squares, Floats]:
+    def _squares(self, design: Design, blocks: list[Block], working: Floats) -> tuple[Squares, Floats]:
         """The sums of squares, and how many times each coefficient's evidence is discounted.
 
         Weights multiply its variance by n / n_eff, and clusters by 1 + ρ (Σ_c (Σᵢ zᵢ)² / Σᵢ zᵢ² − 1).
+        A panel's levels take up ρ but leave serial correlation, which shows in Σ_c (Σᵢ zᵢ eᵢ)² / σ² Σᵢ zᵢ².
         """
-        root, working = np.sqrt(self.weights), self.link.working_response(self.predictor, self.response)
-        squares, together = None, 0.0
+        root, squares, together = np.sqrt(self.weights), None, 0.0
+        errors = self._standardised_within_residuals()
         for batch, regressors in design:
             scaled = regressors * root[batch.rows]
             more = Squares.of(scaled, (working[batch.rows] * root[batch.rows]))
             squares = squares + more if squares else more
-            if self.correlation:
-                together += (batch.by_cluster(scaled) ** 2).sum(axis=1)
+            if errors is not None or self.correlation:
+                summed = batch.by_cluster(scaled if errors is None else scaled * errors[batch.rows])
+                together += (summed**2).sum(axis=1)
         assert squares
-        clustering = 1 + self.correlation * np.maximum(together / (np.diag(squares.gram) + 1e-300) - 1, 0)
         doubts = [SCEPTICISM if block.is_interaction and not block.summed else 1.0 for block in blocks]
-        weighting = len(self.rows) / effective_size(self.rows.weights)
-        return squares, np.repeat(doubts, [block.size for block in blocks]) * weighting * clustering
+        inflation = np.repeat(doubts, [block.size for block in blocks])
+        excess = np.maximum(together / (np.diag(squares.gram) + 1e-300) - 1, 0)
+        if self.absorber:
+            return replace(squares, rows=max(squares.rows - self.absorber.freedom, 1)), inflation * (
+                1 + excess
+            )
+        sampling_weights = self.rows.sampling_weights if self.is_outcome else self.rows.weights
+        weighting = len(self.rows) / effective_size(sampling_weights)
+        return squares, inflation * weighting * (1 + self.correlation * excess)
+
+    def _standardised_within_residuals(self) -> Floats | None:
+        if not self.absorber:
+            return None
+        errors = self.residuals * np.sqrt(self.weights)
+        noise = errors @ errors / max(len(errors) - self.absorber.freedom, 1)
+        return errors if self.link.fixes_noise else np.asarray(errors / np.sqrt(noise + 1e-300))
 
     def _first_prior(self, squares: Squares, blocks: list[Block]) -> Prior:
         groups = list(dict.fromkeys(block.group for block in blocks))
@@ -206,8 +246,12 @@ class Regression(Unfitted):
         """
         residuals = self.link.residuals(self.predictor, self.response)
         sums: list[Floats] = []
+        offered = ((batch.rows, candidates(batch.rows)) for batch in self.design.batches())
+        level_fits = self.absorber.fit(offered, centred=False) if self.absorber else None
         for batch, regressors in self.design:
             new = candidates(batch.rows)
+            if level_fits and batch.levels is not None:
+                new = new - level_fits.at(batch.levels).T
             weighted = new * (self.weights[batch.rows] / self.tuned.prior.noise)
             scores = batch.by_cluster(weighted * residuals[batch.rows])
             more = [weighted @ new.T, regressors @ weighted.T, scores.sum(axis=1), (scores**2).sum(axis=1)]

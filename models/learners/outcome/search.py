@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from doselab.models.constants import FINE_TERMS, MOST_INDICES, NARROW, REFINEMENTS, WIDE
+from doselab.models.families.links import Log
 from doselab.models.learners.outcome import dictionary, screening, summaries
 from doselab.models.learners.outcome.covariates import Covariates, logarithm
 from doselab.models.learners.outcome.features import Feature
 from doselab.models.learners.outcome.indices import Index, find_index
-from doselab.models.learners.outcome.links import Log
 from doselab.models.learners.outcome.regression import Regression, Unfitted
 from doselab.models.learners.outcome.rules import find_rules
 from doselab.models.learners.outcome.terms import Band, Block, Group

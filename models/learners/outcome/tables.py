@@ -17,7 +17,7 @@ from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.regression import Regression, Unfitted
 from doselab.models.learners.outcome.search import Search
-from doselab.models.learners.outcome.spread import Spread
+from doselab.models.learners.outcome.spread import Noise
 from doselab.models.learners.outcome.terms import Block
 
 
@@ -39,10 +39,8 @@ class Tables:
             Covariates.of(whole),
             DoseScale(make_nodes(sample) if nodes is None else nodes, sample),
         )
-        searched = _part(
-            whole, np.sort(rng.permutation(len(sample))[: int((SEARCHED_ROWS * len(sample)) ** 0.5)])
-        )
-        rows = np.sort(rng.permutation(len(searched.sample))[:FIRST_ROWS])
+        searched = _part(whole, sample.some_rows(int((SEARCHED_ROWS * len(sample)) ** 0.5), rng))
+        rows = searched.sample.some_rows(FIRST_ROWS, rng)
         return cls(whole, searched, _part(searched, rows), rows, covariates, scale)
 
     def clustered_by(self, clusters: Ints) -> Self:
@@ -51,7 +49,7 @@ class Tables:
         return replace(self, searched=searched, first=_part(searched, self.first_rows))
 
     def continued(
-        self, search: Search, response: Floats, spread: Spread | None = None, more: Iterable[Block] = ()
+        self, search: Search, response: Floats, spread: Noise | None = None, more: Iterable[Block] = ()
     ) -> Search:
         """More rows can show what the first could not, so the search goes on from where it stood."""
         if self.searched is self.first:
@@ -62,13 +60,15 @@ class Tables:
         return replace(search, regression=start.fit(blocks)).refined(LATER_REFINEMENTS)
 
 
-def carried_over(old: Regression, table: FeatureTable, response: Floats, spread: Spread | None) -> Unfitted:
+def carried_over(old: Regression, table: FeatureTable, response: Floats, spread: Noise | None) -> Unfitted:
     """Other rows, with the predictions, the priors and the precisions that a regression gives them."""
     terms, used = old.design.terms, old.tuned.used
     predictor = Design(terms.select(used[terms.owner]), table, old.scale).times(old.tuned.coefficients[used])
-    start = replace(
-        Unfitted.of(table, old.scale, old.link, response), predictor=predictor, variances=old.variances
-    )
+    if old.is_outcome:
+        start = Unfitted.of_outcome(table, old.scale, old.link, predictor)
+    else:
+        start = replace(Unfitted.of(table, old.scale, old.link, response), predictor=predictor)
+    start = replace(start, variances=old.variances)
     return replace(start, precision=spread.precision(start)) if spread else start
 
 

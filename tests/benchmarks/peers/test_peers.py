@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.layouts.run import NAMES
 from benchmarks.peers import run, table
 from benchmarks.peers.gains import best_peers, overall_gain, pair
 from benchmarks.peers.samples import draws, load_study
@@ -79,7 +80,7 @@ def test_the_benchmarks_hold_every_design():
     kinds = ["", "_varied", "_held_out", "_tables", "_hard", "_unseen_first", "_unseen_second"]
     studies = [load_study(f"benchmark{kind}") for kind in kinds]
     used = {scenario.design_name for study in studies for scenario in study.scenarios.values()}
-    assert used == DESIGNS.keys() - {"rehearsal"}
+    assert used == DESIGNS.keys() - {"rehearsal", *NAMES}
 
 
 @pytest.mark.slow

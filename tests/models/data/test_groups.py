@@ -5,7 +5,6 @@ from scipy import stats
 
 from doselab.models.data.lack_of_fit import LackOfFit
 from doselab.models.designs import make_design
-from doselab.models.errors import InputError
 from tests.samples import sample_of
 
 ROWS = 3000
@@ -81,7 +80,7 @@ def read_stores(stores, **roles):
 def test_an_id_becomes_a_group_and_the_cluster_while_amounts_stay_amounts(stores):
     sample = read_stores(stores)
     assert (sample.roles.categorical, sample.roles.cluster) == (("store",), "store")
-    assert (sample.cluster_count, sample.unit_count) == (50, 1000)
+    assert (sample.cluster_count, sample.unit_count) == (50, 50)
     assert "Read as ids of groups, each with a level of its own: 'store' (50)" in sample.notes[0]
 
 
@@ -112,5 +111,4 @@ def test_many_small_groups_are_found_in_a_large_table():
     dose, shock = rng.normal(size=(2, 100_000))[:, group]
     table = pd.DataFrame({"x": rng.normal(size=400_000), "t": dose, "y": rng.normal(0.5 * shock)})
     assert sample_of(table, **ROLES).cluster_count == 100_000
-    with pytest.raises(InputError, match=r"'x' names 100,000 groups.*declare it `numeric`"):
-        sample_of(table.assign(x=group, t=rng.normal(dose)), **ROLES)
+    assert sample_of(table.assign(x=group, t=rng.normal(dose)), **ROLES).columns[0].absorbed

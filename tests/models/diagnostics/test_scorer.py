@@ -34,6 +34,9 @@ def test_differences_in_risk_are_differences_in_squared_error(sample):
 
 def test_the_weights_rescue_a_useless_outcome_model(draw, monkeypatch):
     class Nothing:
+        def levelled(self, rows):
+            return self
+
         def predict(self, rows):
             return np.zeros(len(rows))
 

@@ -65,7 +65,7 @@ def test_both_reports_cover_atoms_weights_and_clusters(confounded):
 
 def test_the_sentence_gives_the_direction_the_interval_and_the_levels(line):
     grid = np.linspace(-2, 2, len(line.grid))
-    line = replace(line, grid=grid, estimates=10 - grid)
+    line = replace(line, grid=grid, estimates=10 - grid, measure="mean sales")
     assert effect_sentence(line, 2, -2) == (
         "If everyone's price were 2 rather than -2, mean sales would be 4.00 lower "
         "(95% interval: 1.17 to 6.83 lower): 8.00 against 12.00."

@@ -87,9 +87,7 @@ def test_the_limits_leave_room_for_a_million_rows():
 def test_too_many_levels_are_refused(refusal):
     frame = pd.DataFrame(RANDOM(4).normal(size=(12_000, 2)), columns=["t", "y"])
     frame["x"] = frame["z"] = np.arange(12_000) % 5_001
-    assert "5,001 levels" in refusal(frame, categorical=["x"])
-    frame["x"] = frame["z"] = np.arange(12_000) % 3_000
-    assert "5,998 columns" in refusal(frame, covariates=["x", "z"], categorical=["x", "z"])
+    assert "5,001 levels" in refusal(frame, covariates=["x", "z"], categorical=["x", "z"])
 
 
 def test_too_many_rows_are_refused_before_any_is_read(refusal):

@@ -1,6 +1,6 @@
 """How the model's linear predictor becomes a mean. A link's slope also serves as the working variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,6 +9,8 @@ from scipy.special import expit, logit
 from doselab.models.arrays import Floats, centre_and_scale, weighted_quantile
 
 LONGEST_STEP = 2.0  # a curved link's linearisation holds only nearby
+LOWEST = -12.0  # a unit without events would sink for ever
+FARTHEST = 5.0  # a learner's mean of exactly 0 must not be infinitely far from the rest
 HEADROOM = 3.0  # the largest outcomes must have room to grow at other doses
 
 
@@ -31,6 +33,9 @@ class Link:
     def mean(self, predictor: Floats) -> Floats:
         return predictor
 
+    def predictor(self, mean: Floats) -> Floats:
+        return mean
+
     def slope(self, predictor: Floats) -> Floats:
         return np.ones_like(predictor)
 
@@ -47,11 +52,13 @@ class Link:
         return predictor + self.residuals(predictor, response)
 
     def step(self, predictor: Floats, target: Floats) -> Floats:
-        return (
-            target
-            if self.steps == 1
-            else predictor + np.clip(target - predictor, -LONGEST_STEP, LONGEST_STEP)
-        )
+        if self.steps == 1:
+            return target
+        return np.maximum(predictor + np.clip(target - predictor, -LONGEST_STEP, LONGEST_STEP), LOWEST)
+
+    def typical(self, levels: Floats, weights: Floats) -> float:
+        """The level whose mean is the mean of these."""
+        return float(np.average(levels, weights=weights))
 
 
 class Logit(Link):
@@ -66,9 +73,21 @@ class Logit(Link):
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(expit(np.clip(predictor, -9, 9)))
 
+    def predictor(self, mean: Floats) -> Floats:
+        return np.asarray(np.clip(logit(np.clip(mean, 0, 1)), self.start - FARTHEST, self.start + FARTHEST))
+
     def slope(self, predictor: Floats) -> Floats:
         mean = self.mean(predictor)
         return mean * (1 - mean)
+
+    def typical(self, levels: Floats, weights: Floats) -> float:
+        return float(logit(np.average(self.mean(self.start + levels), weights=weights)) - self.start)
+
+
+class Proportion(Logit):
+    """For shares and for events out of trials, whose noise must be estimated."""
+
+    fixes_noise = False
 
 
 @dataclass(frozen=True)
@@ -87,8 +106,18 @@ class Log(Link):
             unit=unit, bend=np.log(max(HEADROOM * weighted_quantile(outcome, 0.995, weights) / unit, 2.0))
         )
 
+    def reaching(self, outcome: float) -> Self:
+        """Curved at least up to that outcome, with headroom."""
+        return replace(self, bend=max(self.bend, np.log(HEADROOM * outcome / self.unit)))
+
+    def typical(self, levels: Floats, weights: Floats) -> float:
+        return float(np.log(np.average(np.exp(levels), weights=weights)))
+
     def mean(self, predictor: Floats) -> Floats:
         return np.asarray(self.slope(predictor) * (1 + np.maximum(predictor - self.bend, 0)))
+
+    def predictor(self, mean: Floats) -> Floats:
+        return np.asarray(np.log(np.maximum(mean, np.exp(-FARTHEST))))
 
     def slope(self, predictor: Floats) -> Floats:
         return np.asarray(np.exp(np.clip(predictor, -7, self.bend)))
