@@ -174,6 +174,11 @@ class Sample:
         return np.asarray((weights / weights.mean()).astype(np.float32), float)  # equal ones stay equal
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is no rate, no time to an event and no panel."""
+        return self.exposure is None and self.follow_up is None and self.panel is None
+
+    @property
     def coded_covariates(self) -> Floats:
         """As the table was read, with a panel's codes in place of its usual doses."""
         return self.panel.with_codes(self.covariates) if self.panel else self.covariates

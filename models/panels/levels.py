@@ -32,3 +32,20 @@ def with_typical(levels: Floats, panel: Panel, link: Link, weights: Floats) -> F
         own, totals = levels[start:end], np.bincount(of_rows - start, weights, end - start).astype(float)
         own[totals == 0] = link.typical(own[totals > 0], totals[totals > 0])
     return levels
+
+
+def serial_inflation(panel: Panel, errors: Floats) -> float:
+    """(1 + ρ) / (1 − ρ): how many times the variance of a unit's level exceeds that of independent errors.
+
+    Rows follow each other by the other factors, or as in the table. Over T of them, the level takes
+    (1 + ρ) / (T − 1) from the correlation of neighbours (Nickell 1981), which is put back.
+    """
+    order = np.lexsort(panel.lines.of_rows[::-1])
+    units, errors = panel.lines.of_rows[0, order], errors[order]
+    sizes = np.bincount(units)[units]
+    if not (pairs := np.flatnonzero((units[1:] == units[:-1]) & (sizes[1:] > 3))).size:
+        return 1.0
+    first, second, taken = errors[pairs], errors[pairs + 1], np.mean(1 / (sizes[pairs] - 1))
+    seen = 2 * (first @ second) / (first @ first + second @ second + 1e-300)
+    correlation = np.clip((seen + taken) / (1 - taken), 0, 0.8)
+    return float((1 + correlation) / (1 - correlation))

@@ -13,6 +13,7 @@ from doselab.models.data.validation.labels import MISSING_LEVEL
 from doselab.models.estimators.dr import DoublyRobust
 from doselab.models.estimators.dr.blind_spots import departures, interpolation_variance
 from doselab.models.estimators.dr.surface import InfluenceSurface
+from doselab.models.panels.levels import serial_inflation
 from doselab.models.rows.gaps import FILLS, GapModel, scores
 from doselab.models.rows.levels import Levels
 from doselab.models.rows.model import RowModel
@@ -147,8 +148,11 @@ def _levels(fit: InfluenceSurface) -> Levels | None:
     if absorber is None or levels is None:
         return None
     panel, information = absorber.panel, absorber.information()
+    inflation = serial_inflation(
+        panel, fit.residuals.plain / fit.posterior.slopes * np.sqrt(absorber.weights)
+    )
     # A unit without events has no information, yet lies no higher than the others.
-    variances = np.minimum(1 / (information + 1e-300), np.square(np.ptp(levels) / 2))
+    variances = np.minimum(inflation / (information + 1e-300), np.square(np.ptp(levels) / 2))
     figures = np.where(information > 0, [panel.usual_doses, levels, variances], np.nan)
     return Levels(places=panel.places, starts=panel.starts, figures=figures)
 

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from doselab.models.arrays import Floats, weighted_sd
 from doselab.models.constants import OMISSION_SIZES
 from doselab.models.estimators.dr.surface import InfluenceSurface
+from doselab.models.panels.absorber import Absorber
 
 DIRECTIONS, WAVES = 36, 4
 MOST_BATCHES = 50
@@ -58,7 +59,10 @@ def _evidence(fit: InfluenceSurface, functions: Floats) -> tuple[Floats, Floats,
         waves = (waves - waves.mean(axis=1, keepdims=True)) * np.sqrt(2 / DIRECTIONS)
         at_doses = (fit.surface.scale.hats(posterior.sample.dose[rows]) @ functions).T
         new = (at_doses[:, None] * waves).reshape(-1, len(rows))
-        weighted = new * (weights := posterior.working_weights[rows] * posterior.slopes[rows])
+        weights = posterior.working_weights[rows] * posterior.slopes[rows]
+        if panel := posterior.sample.panel:
+            new = Absorber(panel.take(rows), weights).within(new, centred=False)
+        weighted = new * weights
         scores = batch.by_cluster(new * posterior.working_weights[rows] * fit.corrected_residuals[rows])
         more = [weighted @ new.T, weighted @ regressors.T, scores.sum(axis=1), np.square(scores).sum()]
         sums = [total + part for total, part in zip(sums, more, strict=True)]

@@ -36,7 +36,8 @@ def test_without_censoring_it_is_the_curve_of_the_flag():
     frame = spells(500, 3)
     frame["time"] = np.where(frame.y == 1, frame.time, 3)
     flagged = DoseResponse().fit(frame.assign(y=frame.y * (frame.time <= 2)), **ROLES)
-    assert DoseResponse().fit(frame, **RISK).curve().equals(flagged.curve())
+    risks, flags = DoseResponse().fit(frame, **RISK).curve([-1, 0, 1]), flagged.curve([-1, 0, 1])
+    assert (abs(risks.estimate - flags.estimate) < flags.std_error / 4).all()
 
 
 def test_each_horizon_has_its_risk_and_none_is_above_a_later_one(cohort):

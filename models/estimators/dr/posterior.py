@@ -55,6 +55,9 @@ class Posterior:
         precision = self._discount @ precision
         self.effect_precision = (precision + precision.T) / 2
         best, cautious = average_shapes(tuned.scale, self.effect_precision, self._discount @ score)
+        if not sample.is_plain:  # smoothing the residuals again gives back part of the bias (Tukey's twicing)
+            left = self._discount @ score - self.effect_precision @ best.mean
+            best = replace(best, mean=best.mean + best.within @ left)
         # Under the cautious priors, the mean squared error of `best` is their variance plus its squared gap.
         gap = best.mean - cautious.mean
         self._shape = replace(cautious, between=cautious.between + np.outer(gap, gap))
@@ -78,9 +81,13 @@ class Posterior:
 
     def sensitivity(self, gradient: Floats) -> Floats:
         """G S: how the quantities move with the score."""
-        through_effect = self.effect_score(self._total_derivative(gradient) @ self._shape.within)
+        through_effect = self.effect_score(self.effect_step(gradient))
         through_effect[:, self.nodes :] += gradient[:, self.nodes :] @ self._root.T @ self._root
         return through_effect
+
+    def effect_step(self, gradient: Floats) -> Floats:
+        """The shapes of a along which the cautious priors would move these quantities."""
+        return self._total_derivative(gradient) @ self._shape.within
 
     def effect_score(self, shapes: Floats) -> Floats:
         """What turns u into the score for each of these shapes of a, with b integrated out."""

@@ -44,4 +44,9 @@ def unshrunk(fit: InfluenceSurface, shapes: Floats) -> tuple[Floats, Floats]:
     of_nodes = shapes @ precision / information
     of_nodes[0] = line_weights(scale.nodes, scale.shares)
     per_effect = (of_nodes * shapes) @ fit.curve.slopes
-    return of_nodes, per_effect[:, None] * posterior.effect_score(shapes / information)
+    steps = per_effect[:, None] * shapes / information
+    if not posterior.sample.is_plain:
+        # Information is uneven along the dose, so shrunken bends tilt the line. They take a step too.
+        [bends] = posterior.effect_step(of_nodes[:1] @ fit.curve.gradient)
+        steps[0] += bends - shapes[0] * (bends @ precision @ shapes[0]) / information[0]
+    return of_nodes, posterior.effect_score(steps)
