@@ -66,7 +66,7 @@ def _evidence(fit: InfluenceSurface, functions: Floats) -> tuple[Floats, Floats,
         scores = batch.by_cluster(new * posterior.working_weights[rows] * fit.corrected_residuals[rows])
         more = [weighted @ new.T, weighted @ regressors.T, scores.sum(axis=1), np.square(scores).sum()]
         sums = [total + part for total, part in zip(sums, more, strict=True)]
-        fitted.append(np.array([posterior.mean @ regressors, weights]))
+        fitted.append(np.array([posterior.mean @ regressors + posterior.offsets[rows], weights]))
     (gram, cross, score, squares), (predictors, weights) = sums, np.hstack(fitted)
     # Clusters and sampling weights discount the evidence by the scores' design effect.
     effect, share = max(squares / (np.trace(gram) + 1e-300), 1), len(weights) / len(posterior.sample)
