@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from doselab.dose_response import DoseResponse as DoseResponse
     from doselab.dose_response import diagnose as diagnose
-    from doselab.dose_response import record as record
     from doselab.models.densities.kde import ConditionalKDE as ConditionalKDE
     from doselab.models.errors import DoselabError as DoselabError
     from doselab.models.errors import InputError as InputError
     from doselab.models.estimands.curve import Curve as Curve
     from doselab.pipelines.tables import read_table as read_table
+    from doselab.recording import record as record
 
 __version__ = "0.1.0"
 
@@ -24,7 +24,7 @@ _HOMES = {
     "InputError": "models.errors",
     "diagnose": "dose_response",
     "read_table": "pipelines.tables",
-    "record": "dose_response",
+    "record": "recording",
 }
 __all__ = list(_HOMES)
 

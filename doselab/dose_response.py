@@ -17,7 +17,7 @@ from doselab.models.data.roles import OUTCOME_ROLES, Role, takes_roles
 from doselab.models.data.validation import validate, validate_population
 from doselab.models.data.validation.names import as_roles
 from doselab.models.densities.custom import DensityModel, as_density
-from doselab.models.errors import InputError
+from doselab.models.errors import InputError, unknown
 from doselab.models.estimands.populations import for_population
 from doselab.models.estimands.questions import Questions
 from doselab.models.families.kinds import FamilyName
@@ -110,6 +110,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         scheduler: str | None = None,
         seed: int = 0,
     ) -> None:
+        self._params = {name: value for name, value in locals().items() if name != "self"}
         if isinstance(atoms, str) and atoms != "auto":
             if atoms != "none":
                 raise InputError(f"atoms is 'auto', a list of doses or None, not {atoms!r}.")
@@ -144,6 +145,45 @@ class DoseResponse(CurveQuestions, RowQuestions):
             sample = self.result.analysis.sample
             state = f"{sample.roles.outcome!r} by {sample.roles.dose!r}, {len(sample):,} rows"
         return f"<DoseResponse {self.settings.estimators[0]}: {state}>"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments as they were given, as scikit-learn's `clone` needs them.
+
+        Parameters
+        ----------
+        deep
+            Whether to add those of a learner, as `learner__NAME`.
+
+        Examples
+        --------
+        >>> model.get_params()["estimator"]
+        'dr'
+        """
+        learner = self._params["learner"]
+        inner = learner.get_params() if deep and hasattr(learner, "get_params") else {}
+        return self._params | {f"learner__{name}": value for name, value in inner.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of them, and forget any fit.
+
+        Parameters
+        ----------
+        params
+            As `get_params` names them.
+
+        Examples
+        --------
+        >>> DoseResponse().set_params(estimator="ipw")
+        <DoseResponse ipw: not fitted>
+        """
+        for name in params.keys() - self.get_params().keys():
+            raise unknown("parameter", name, self.get_params())
+        inner = {name.partition("__")[2]: params.pop(name) for name in list(params) if "__" in name}
+        changed = type(self)(**self._params | params)
+        if inner:
+            changed._params["learner"].set_params(**inner)
+        vars(self).update(vars(changed), _source=None)
+        return self
 
     @takes_roles(_keyword)
     def fit(self, frame: pd.DataFrame, **roles: Any) -> Self:
@@ -301,33 +341,6 @@ class DoseResponse(CurveQuestions, RowQuestions):
         for note in analysis.sample.notes:
             logging.getLogger("doselab").warning("Note: %s", printable(note))
         return analysis
-
-
-def record(
-    model: DoseResponse, *, experiment: str | None = None, data: str | None = None, **questions: Any
-) -> str:
-    """Save a fitted model as an MLflow run, the one that `doselab fit` would make, and return its id.
-
-    Parameters
-    ----------
-    model
-        What `DoseResponse.fit` returned.
-    experiment
-        The MLflow experiment, which is created if new.
-    data
-        The table's path, where it has one, so that the run's config.yaml can read it again.
-    questions
-        As for `DoseResponse.report`.
-
-    Examples
-    --------
-    >>> run_id = record(model, experiment="ads")
-    """
-    from doselab.pipelines.fit.job import record_results
-
-    result, asked = model._own("Runs").own, model._asked(questions)
-    [run_id] = record_results([result], experiment=experiment, data_name=data, asked=asked)
-    return run_id
 
 
 @takes_roles(_keyword, without=OUTCOME_ROLES)

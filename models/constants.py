@@ -6,6 +6,7 @@ from types import SimpleNamespace
 TAMING_GAIN = 0.08  # in log-likelihood per row, for a transform to count as nearer to normal
 REACH = 0.15  # of a column's range; a new row further outside it counts as lying there
 MANY_LEVELS = 10  # from here a category's levels shrink enough to leave confounding
+ABSORBED_LEVELS = 50  # from here a category costs less, and confounds less, as fixed effects
 
 # The priors of the outcome model's coefficients
 FREE_VARIANCE = 1e3  # as good as unpenalised, for an outcome of unit scale
@@ -75,3 +76,6 @@ TIME_STEPS = 64  # each holds as many of the events, so that rounding a time to 
 LEAST_ENDINGS = 10  # fewer events, or losses, cannot show whom they befall
 HAZARD_DRIFT_SD = 0.3  # of a log hazard ratio's change over the follow-up, per unit of a feature
 LEAST_FOLLOWED = 0.01  # a row stands for at most 100 that were lost, or √n
+
+# Retraining
+MATERIAL_CHANGE = 0.25  # of the effect's size; a smaller change needs no reason, however sure it is

@@ -1,5 +1,6 @@
 """The errors that doselab raises on purpose."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -69,3 +70,8 @@ def as_input_errors() -> Iterator[None]:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(str(error)) from None
+
+
+def lacks_room(error: BaseException) -> bool:
+    is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+    return is_full or "No usable temporary directory" in str(error)

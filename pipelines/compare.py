@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from shutil import copyfile, copytree
+from typing import Any
 
 import pandas as pd
 
@@ -32,7 +33,7 @@ def run_compare(
     run_ids: Sequence[str] = (),
     top: int = 20,
     out: Path | None = None,
-) -> None:
+) -> dict[str, Any]:
     """Print the `top` runs of each group. Curves are downloaded only for a report, and only those drawn."""
     if run_ids and (experiment or filter):
         raise InputError("Give run ids, or --experiment and --filter, but not both.")
@@ -64,6 +65,23 @@ def run_compare(
         _write(out, standings, runs, sections, preface)
     print(
         printable(f"Wrote {' and '.join(OUT_FILES)} in {out}") if out else "Add --out DIR to see the curves."
+    )
+    return {"runs": [_as_dict(each, runs[each.key]) for each in standings]}
+
+
+def _as_dict(standing: Standing, run: FitRun) -> dict[str, Any]:
+    identity = {
+        "run_id": run.id,
+        "estimator": run.estimator,
+        "data": run.data_name,
+        "digest": run.data_digest,
+    }
+    scores = {"curve_risk": standing.risk, "gap": standing.gap, "gap_se": standing.gap_se}
+    return (
+        identity
+        | {"scorer": run.scorer, "rank": standing.rank, "verdict": standing.verdict}
+        | scores
+        | {"concerns": run.concerns}
     )
 
 

@@ -37,13 +37,13 @@ def load(source: str) -> Stored:
         return _read(Path(source).expanduser(), source)
     from mlflow.artifacts import download_artifacts
 
-    from doselab.tracking.store.connection import connect, store_errors, tracking_uri
+    from doselab.tracking.store.connection import connect, registry_uri, store_errors, tracking_uri
 
     connect()
     with TemporaryDirectory() as folder:
         with store_errors():
             path = download_artifacts(
-                source, dst_path=folder, tracking_uri=tracking_uri(), registry_uri=tracking_uri()
+                source, dst_path=folder, tracking_uri=tracking_uri(), registry_uri=registry_uri()
             )
         return _read(Path(path), source)
 

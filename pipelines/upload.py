@@ -6,6 +6,7 @@ from pathlib import Path
 from doselab.models.errors import DoselabError
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.report.terminal import printable, show_progress, tell
+from doselab.pipelines.standings import refresh_verdicts
 from doselab.tracking.runs.pending import PendingRuns, pending_folders
 from doselab.tracking.store.connection import connect, store_address
 
@@ -33,6 +34,8 @@ def upload_kept(folders: Sequence[Path]) -> None:
                 error.add_note(f"{folder} is still there.")
             failures.append(error)
             continue
+        for draft in [each for each in pending.drafts if "doselab.scorer" in each.tags][:1]:
+            refresh_verdicts(draft.id)
         for draft in pending.drafts:
             print(printable(f"Uploaded {draft.id} ({draft.name}, {draft.status}) to {store_address()}"))
     for failure in failures[:-1]:

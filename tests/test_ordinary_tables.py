@@ -81,7 +81,7 @@ def test_one_wild_outcome_moves_the_curve_no_more_than_least_squares(confounded,
     moved = model.curve(doses).estimate - clean.curve(doses).estimate
     np.testing.assert_allclose(moved, table.outcome.mean() - confounded.outcome.mean(), atol=0.7)
     assert (model.curve(doses).lower < 1 + 2 * doses).all()
-    assert concerns(model)["wild_outcome"].blocking and "One row carries a shift of 26 in" in model.report()
+    assert concerns(model)["wild_outcome"].blocking and "One row carries part of" in model.report()
 
 
 @pytest.mark.parametrize("wild_values", ["set_aside", "keep"])

@@ -2,9 +2,8 @@
 
 import os
 
-# MLflow reads some of these as it is imported. A value that the user has set wins.
+# MLflow reads this as it is imported. A value that the user has set wins.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits minutes for a lost server
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # the URL may hold a password
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+
+# Holds the id of the run that `mlflow run` made for one of doselab's own entry points.
+ADOPTED_VARIABLE = "DOSELAB_ADOPTED_RUN_ID"

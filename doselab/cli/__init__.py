@@ -14,9 +14,23 @@ from typing import Annotated, Any
 import typer
 
 from doselab import __version__
-from doselab.models.errors import DoselabError, InputError
+from doselab.models.errors import DoselabError, InputError, lacks_room
+from doselab.tracking import ADOPTED_VARIABLE
 
-COMMANDS = ("demo", "fit", "diagnose", "compare", "simulate", "promote", "score", "server", "upload", "data")
+COMMANDS = (
+    "demo",
+    "fit",
+    "diagnose",
+    "compare",
+    "simulate",
+    "promote",
+    "retrain",
+    "versions",
+    "score",
+    "server",
+    "upload",
+    "data",
+)
 
 
 def make_app() -> typer.Typer:
@@ -43,12 +57,16 @@ def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    adopt_run: Annotated[bool, typer.Option("--adopt-run", hidden=True)] = False,
 ) -> None:
-    """The options that belong to no command."""
+    """The options that belong to no command. MLproject gives --adopt-run."""
+    if adopt_run:
+        os.environ[ADOPTED_VARIABLE] = os.environ.get("MLFLOW_RUN_ID", "")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 2 for a user's mistake, 1 for a failure, 130 or 143 when stopped."""
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     gc.set_threshold(100_000)  # at the default, a long search of runs is mostly garbage collection
     atexit.register(gc.freeze)  # or Python spends a second collecting the libraries' objects as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column name's letters
@@ -68,12 +86,13 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
             raise
         except (Exception, KeyboardInterrupt) as error:
-            raise typer.Exit(_report(error)) from None
+            raise typer.Exit(_report(error, arguments.get("as_json", False))) from None
 
     return run
 
 
-def _report(error: BaseException) -> int:
+def _report(error: BaseException, as_json: bool) -> int:
+    from doselab.cli.output import print_json
     from doselab.pipelines.report.terminal import tell
     from doselab.tracking.store.redaction import redact_message
 
@@ -85,10 +104,15 @@ def _report(error: BaseException) -> int:
         lines, status = ["Stopped.", *notes], getattr(error, "exit_status", 130)
     elif isinstance(error, DoselabError):
         lines, status = [f"Error: {error}", *notes], 2 if isinstance(error, InputError) else 1
+    elif lacks_room(error):
+        remedy = "Free some room there, or set TMPDIR to a folder that has it."
+        lines, status = [f"Error: Cannot write a file: {error}. {remedy}", *notes], 1
     else:
         lines, status = ["".join(format_exception(error)).rstrip()], 1
-    tell(redact_message("\n".join(lines)))
-    if os.environ.get("MLFLOW_RUN_ID"):
+    tell(message := redact_message("\n".join(lines)))
+    if as_json:
+        print_json(getattr(error, "result", {}) | {"error": message.removeprefix("Error: ")})
+    if os.environ.get(ADOPTED_VARIABLE):
         from doselab.tracking.runs.lifecycle import end_launched_run
 
         end_launched_run(error)

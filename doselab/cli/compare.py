@@ -1,9 +1,12 @@
 """`doselab compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from doselab.cli.output import AsJson, with_output
 
 
 def compare(
@@ -20,14 +23,17 @@ def compare(
     ] = "",
     top: Annotated[int, Option(metavar="N", min=1, help="Runs to show for each data set.")] = 20,
     out: Annotated[str, Option(metavar="DIR", help="Write report.html and comparison.csv here.")] = "",
+    as_json: AsJson = False,
 ) -> None:
     """Rank recorded fits by curve_risk, and show how they differ."""
     from doselab.pipelines.compare import run_compare
 
-    run_compare(
+    job = partial(
+        run_compare,
         experiment=experiment or None,
         filter=filter or None,
         run_ids=[run_id for value in run_ids or () for run_id in value.replace(",", " ").split()],
         top=top,
         out=Path(out).expanduser() if out else None,
     )
+    with_output(as_json, job)

@@ -24,6 +24,7 @@ from doselab.cli.arguments import (
     split_numbers,
     trims,
 )
+from doselab.cli.output import AsJson, with_output
 from doselab.models.data.roles import takes_roles
 
 
@@ -86,6 +87,7 @@ def fit(
     experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
     out: Annotated[str, flag("DIR", "Also write the curve, the answers and report.html here.")] = "",
     register: Annotated[str, flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
+    as_json: AsJson = False,
     **roles: Any,
 ) -> None:
     """Estimate dose-response curves from a table, as MLflow runs."""
@@ -134,4 +136,5 @@ def fit(
     from doselab.pipelines.fit.job import run_fit  # after the checks above, since it brings in MLflow
 
     folder = Path(out).expanduser() if out else None
-    run_fit(resolved, workers=Workers(jobs, scheduler or None), out=folder, register=register or None)
+    workers = Workers(jobs, scheduler or None)
+    with_output(as_json, lambda: run_fit(resolved, workers=workers, out=folder, register=register or None))

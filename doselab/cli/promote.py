@@ -4,7 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from doselab.cli.output import AsJson, print_json
+from doselab.models.constants import MATERIAL_CHANGE
 from doselab.models.errors import InputError
+
+Alias = Annotated[str, Option(help="The alias to move.")]
+Reason = Annotated[str | None, Option(help="Why; recorded on the version beside the checks' findings.")]
+Force = Annotated[bool, Option("--force", help="Promote despite failed checks. Needs --reason.")]
+Material = Annotated[
+    float, Option(metavar="SHARE", help="A change of the effect by more of its size needs --reason.")
+]
 
 
 def promote(
@@ -18,15 +27,15 @@ def promote(
     ] = None,
     filter: Annotated[str | None, Option(help="Only the runs that match, in MLflow's search syntax.")] = None,
     version: Annotated[str | None, Option(metavar="N", help="This version. Default: the latest.")] = None,
-    alias: Annotated[str, Option(help="The alias to move.")] = "champion",
-    reason: Annotated[
-        str | None, Option(help="Why; recorded on the version beside the checks' findings.")
-    ] = None,
-    force: Annotated[bool, Option("--force", help="Promote despite failed checks. Needs --reason.")] = False,
+    alias: Alias = "champion",
+    reason: Reason = None,
+    force: Force = False,
+    material: Material = MATERIAL_CHANGE,
     rollback: Annotated[bool, Option("--rollback", help="Return the alias to its previous version.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Move an alias to a fit that passes its diagnostics and is no worse than the alias's holder."""
-    from doselab.pipelines import promote as pipeline
+    from doselab.pipelines.registry import promote as pipeline
     from doselab.pipelines.report.terminal import printable, tell
 
     # An MLproject entry point passes an empty string for each parameter that was left out.
@@ -49,7 +58,11 @@ def promote(
             alias=alias,
             reason=reason,
             force=force,
+            material=material,
         )
+    if as_json:
+        print_json(done.result)
+        return
     holder, uri = done.version, f"models:/{name}@{alias}"
     state = "is already" if done.previous == holder else "is now"
     print(f"{uri} {state} version {holder.number} ({holder.estimator}, run {holder.run_id}).")

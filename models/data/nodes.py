@@ -7,13 +7,16 @@ from typing import Literal
 import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
+from doselab.models.data.anonymity import LEAST_ROWS, outer_range
 from doselab.models.data.sample import Sample
 from doselab.models.errors import InputError
 
 ATOM_SHARE = 0.05
 ATOM_MARGIN = 0.005  # of the doses' range; this close to an atom the curve is held level
 GRID_SIZE = 101
-DOSES_AS_NODES = 80  # up to this many distinct doses are all nodes, beside a grid of half the size
+DOSES_AS_NODES = (
+    80  # up to this many distinct doses, those of 5 rows are nodes, beside a grid of half the size
+)
 
 
 def with_atoms(sample: Sample, atoms: Literal["auto"] | Sequence[float] | None) -> Sample:
@@ -36,18 +39,20 @@ def with_atoms(sample: Sample, atoms: Literal["auto"] | Sequence[float] | None) 
 
 def _is_heavy(sample: Sample, dose: float) -> bool:
     rows = sample.dose == dose
-    # One row, or one cluster, is an observation and not a mass, however much it weighs.
-    return bool(sample.weights[rows].sum() >= ATOM_SHARE * len(sample) and np.ptp(sample.clusters[rows]) > 0)
+    # A few rows, or one cluster, are observations and not a mass, however much they weigh.
+    is_shared = rows.sum() >= LEAST_ROWS and np.ptp(sample.clusters[rows]) > 0
+    return bool(is_shared and sample.weights[rows].sum() >= ATOM_SHARE * len(sample))
 
 
 def make_nodes(sample: Sample) -> Floats:
     """The grid, spaced half by distance and half by rows, followed by the atoms."""
-    doses, weights = sample.dose[~sample.on_atom], sample.weights[~sample.on_atom]
-    distinct = np.unique(doses)
+    doses, weights = sample.pooled_dose[~sample.on_atom], sample.weights[~sample.on_atom]
+    distinct, counts = np.unique(sample.dose[~sample.on_atom], return_counts=True)
+    low, high = outer_range(sample.dose)
     # The grid runs up to an atom at either end, so that a gap beside it is estimated and flagged.
-    margin = ATOM_MARGIN * np.ptp(sample.dose)
-    low = min([distinct[0], *(atom + margin for atom in sample.atoms)])
-    high = max([distinct[-1], *(atom - margin for atom in sample.atoms)])
+    margin = ATOM_MARGIN * (high - low)
+    low = min(doses.min(), sample.atoms[0] + margin) if sample.dose.min() in sample.atoms else low
+    high = max(doses.max(), sample.atoms[-1] - margin) if sample.dose.max() in sample.atoms else high
     levels = np.linspace(0, 1, 201)[1:-1]
     marks = np.unique([low, *weighted_quantile(doses, levels, weights), high])
     # Distance grows like a logarithm far from the middle, so that a long tail does not take half the nodes.
@@ -57,7 +62,8 @@ def make_nodes(sample: Sample) -> Floats:
     few = len(distinct) <= DOSES_AS_NODES
     steps = np.linspace(0, 2, GRID_SIZE // 2 if few else GRID_SIZE)
     grid = middle + width * np.sinh(np.interp(steps, position, distance))
-    exact = np.union1d([low, high], distinct if few else distinct[[0, -1]])
+    shared = distinct[counts >= LEAST_ROWS]
+    exact = np.union1d([low, doses.min(), doses.max(), high], shared if few else [])
     gap = 1e-7 * width
     apart = np.abs(grid[:, None] - np.concatenate([exact, sample.atoms])).min(axis=1) > gap
     return np.concatenate([np.union1d(grid[apart], exact), sample.atoms])

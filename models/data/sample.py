@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, Mask, row_blocks, weighted_sd
+from doselab.models.data.anonymity import pooled_values
 from doselab.models.data.panel import Panel
 from doselab.models.data.roles import Roles
 
@@ -220,6 +221,13 @@ class Sample:
     @cached_property
     def on_atom(self) -> Mask:
         return np.isin(self.dose, self.atoms)
+
+    @cached_property
+    def pooled_dose(self) -> Floats:
+        """For figures that are stored: none is the dose of fewer than 5 rows."""
+        pooled = self.dose.copy()
+        pooled[~self.on_atom] = pooled_values(self.dose[~self.on_atom])
+        return pooled
 
     @cached_property
     def has_few_doses(self) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats, mid_ranks
+from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.data.sample import Sample
 from doselab.models.learners.additive import standardised
 from doselab.models.panels.absorber import within_levels
@@ -33,6 +34,8 @@ def balance_table(sample: Sample, multipliers: Floats) -> pd.DataFrame:
     records: list[tuple[object, ...]] = []
     for column, values in zip(sample.columns, sample.covariates.T, strict=True):
         if column.levels is None:
+            if 0 < np.count_nonzero(values != np.median(values)) < LEAST_ROWS:
+                continue  # its correlation would give those rows' doses away
             shapes = _shapes(within(values), sample.weights)
             before, after = ((standardised(shapes, shares).T * shares) @ terms for shares, terms in stages)
             nonlinear = np.abs(before[1:, 1:]).max(), np.abs(after[1:, 1:]).max()
@@ -61,7 +64,7 @@ def _level_records(
         share = np.bincount(codes, shares)
         products = np.column_stack([np.bincount(codes, shares * term) for term in terms.T])
         correlations.append(products / np.sqrt(np.maximum(share * (1 - share), 1e-12))[:, None])
-    present = np.unique(codes)
+    present = np.flatnonzero(np.bincount(codes) >= LEAST_ROWS)
     # Of two levels, each mirrors the other.
     for code in present[1:] if len(present) == 2 else present:
         before, after = (each[code] for each in correlations)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Floats, effective_size
+from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.diagnostics.balance import balance_table
 from doselab.models.diagnostics.calibration import check_density
 from doselab.models.diagnostics.confounding import confounding_table
@@ -107,13 +108,14 @@ def _weight_checks(analysis: Analysis, multipliers: Floats) -> Measurements:
     with stage("Checking balance"):
         balance = balance_table(sample, multipliers)
     overlap = overlap_table(sample, multipliers, analysis.problem.nodes, analysis.support.overlap)
+    heaviest = weights_table(weights)
     metrics = {
         "balance_before": balance["before"].abs().max(),
         "balance_after": balance["after"].abs().max(),
         "balance_nonlinear_before": balance["nonlinear_before"].max(),
         "balance_nonlinear_after": balance["nonlinear_after"].max(),
         "effective_sample_size": effective_size(weights),
-        "largest_weight_share": weights.max() / weights.sum(),
+        "largest_weight_share": heaviest["share_of_weight"][0] / LEAST_ROWS,
         "overlap_min": overlap["overlap"].min(),
     }
-    return Measurements(metrics, {"balance": balance, "overlap": overlap, "weights": weights_table(weights)})
+    return Measurements(metrics, {"balance": balance, "overlap": overlap, "weights": heaviest})

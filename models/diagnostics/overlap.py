@@ -4,29 +4,33 @@ import numpy as np
 import pandas as pd
 
 from doselab.models.arrays import Floats, effective_size, weighted_quantile
+from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.data.sample import Sample
 
 BANDS = 10
-HEAVIEST = (1, 5, 10, 50)
+HEAVIEST = (LEAST_ROWS, 10, 50)
 
 
 def overlap_table(sample: Sample, multipliers: Floats, nodes: Floats, overlap: Floats) -> pd.DataFrame:
     """One record for each atom and for each tenth of the other rows. `overlap` has the shape (nodes,)."""
     smooth, size = ~sample.on_atom, len(nodes) - len(sample.atoms)
-    cuts = weighted_quantile(sample.dose[smooth], np.arange(1, BANDS) / BANDS, sample.weights[smooth])
+    cuts = weighted_quantile(sample.pooled_dose[smooth], np.arange(1, BANDS) / BANDS, sample.weights[smooth])
     bands, row_overlap = (
-        np.searchsorted(cuts, sample.dose),
-        np.interp(sample.dose, nodes[:size], overlap[:size]),
+        np.searchsorted(cuts, sample.pooled_dose),
+        np.interp(sample.pooled_dose, nodes[:size], overlap[:size]),
     )
     for number, atom in enumerate(sample.atoms):
-        bands[sample.dose == atom], row_overlap[sample.dose == atom] = BANDS + number, overlap[size + number]
+        bands[sample.pooled_dose == atom], row_overlap[sample.pooled_dose == atom] = (
+            BANDS + number,
+            overlap[size + number],
+        )
     records = []
     for band in np.unique(bands):
         rows = np.flatnonzero(bands == band)
         records.append(
             {
-                "dose_from": sample.dose[rows].min(),
-                "dose_to": sample.dose[rows].max(),
+                "dose_from": sample.pooled_dose[rows].min(),
+                "dose_to": sample.pooled_dose[rows].max(),
                 "rows": len(rows),
                 "clusters": np.count_nonzero(np.bincount(sample.clusters[rows])),
                 "effective_rows": effective_size(_relative(sample.weights[rows] * multipliers[rows])),

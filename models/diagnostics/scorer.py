@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from doselab.models.arrays import Floats, Ints, child_seed, weighted_quantile
+from doselab.models.data.anonymity import outer_range
 from doselab.models.data.nodes import make_nodes, with_atoms
 from doselab.models.data.sample import Sample
 from doselab.models.densities.auto import Auto
@@ -40,20 +41,24 @@ class Scorer:
     references: Floats  # (folds, doses): m
     corrections: Floats  # (blocks, doses): estimates of θ − m
 
+    @property
+    def block_references(self) -> Floats:
+        return self._by_block(self.references)
+
     def block_losses(self, curves: Sequence[Floats]) -> Floats:
         """`curves` holds, for each fold, the curve at `doses` as fitted without that fold."""
-        gaps = (np.array(curves) - self.references)[np.arange(len(self.corrections)) % FOLDS]
+        gaps = self._by_block(np.array(curves) - self.references)
         return np.asarray((gaps**2 - 2 * gaps * self.corrections).mean(axis=1))
+
+    def _by_block(self, by_fold: Floats) -> Floats:
+        return by_fold[np.arange(len(self.corrections)) % FOLDS]
 
 
 def scored_doses(sample: Sample) -> Floats:
     """Evenly spaced from the 5th to the 95th percentile, or over the whole range when those are equal."""
-    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
-    return (
-        np.linspace(low, high, DOSES)
-        if low < high
-        else np.linspace(sample.dose.min(), sample.dose.max(), DOSES)
-    )
+    low, high = weighted_quantile(sample.pooled_dose, [0.05, 0.95], sample.weights)
+    low, high = (low, high) if low < high else outer_range(sample.dose)
+    return np.linspace(float(low), float(high), DOSES)
 
 
 @weak_cache

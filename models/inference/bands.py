@@ -25,7 +25,7 @@ def make_curve(problem: Problem, fit: Fit, support: Support, level: float) -> Cu
         normal = np.quantile(largest_deviations(fit.covariance), level)
         # The t quantile with the same tail allows for a covariance estimated from few clusters.
         band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
-    low, high = weighted_quantile(sample.dose, [0.05, 0.95], sample.weights)
+    low, high = weighted_quantile(sample.pooled_dose, [0.05, 0.95], sample.weights)
     grid, atoms = np.split(problem.nodes, [size - len(sample.atoms)])
     family = family_of(sample)
     return Curve(

@@ -85,7 +85,7 @@ def _count(sample: Sample, nodes: Floats, reach: float) -> tuple[Mask, Floats]:
         )
         for rows in near
     ]
-    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, doses)
+    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, sample.pooled_dose[order])
     mass = [
         *np.bincount(nearest, sample.weights[order], len(grid)),
         *(sample.weights[rows].sum() for rows in on_atoms),

@@ -8,6 +8,8 @@ from doselab.models.arrays import Floats, Ints
 from doselab.models.data.sample import Covariate, Sample
 from doselab.models.families.censoring import spells_of
 
+LARGE_LEVEL_ROWS = 20
+
 
 def imputation_view(sample: Sample) -> Sample:
     """Its gaps are those of `sample`, in the same order."""
@@ -42,7 +44,13 @@ def _with_unit_means(sample: Sample) -> Sample:
 
 
 def _mean_of_others(codes: Ints, values: Floats, weights: Floats) -> Floats:
-    """Over the other rows of each row's level, or else over all."""
+    """Over the other rows of each row's level, or else over all.
+
+    A model can learn large levels by heart, and would read a row's own value from that. They keep the row in.
+    """
+    leaves_out = len(codes) < LARGE_LEVEL_ROWS * (codes.max() + 1)
     weights, values = weights * ~np.isnan(values), np.nan_to_num(values)
-    totals, sums = (np.bincount(codes, each)[codes] - each for each in (weights, weights * values))
+    totals, sums = (
+        np.bincount(codes, each)[codes] - leaves_out * each for each in (weights, weights * values)
+    )
     return np.where(totals > 1e-9, sums / np.maximum(totals, 1e-9), np.average(values, weights=weights))

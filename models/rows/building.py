@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from doselab.models.analysis import Result
 from doselab.models.arrays import Floats, centre_and_scale
 from doselab.models.constants import REACH, SMOOTHER_ROWS
+from doselab.models.data.anonymity import outer_range, pooled_values
 from doselab.models.data.sample import Covariate, Sample
-from doselab.models.data.validation.labels import MISSING_LEVEL
 from doselab.models.estimators.dr import DoublyRobust
 from doselab.models.estimators.dr.blind_spots import departures, interpolation_variance
 from doselab.models.estimators.dr.surface import InfluenceSurface
@@ -22,7 +22,6 @@ from doselab.models.rows.plausibility import Plausibility
 from doselab.models.rows.smoothing import SmootherFit
 from doselab.models.runtime.caching import weak_cache
 
-NAMED_LEVEL_ROWS = 5  # a rarer label could be one person's, so the model does not keep it
 SUMMARISED_ROWS, MARKS, FACTORS = 5_000, 25, 12
 LEAST_UNIQUE = 0.05  # of a column's variance, which no other column explains
 
@@ -35,15 +34,12 @@ def row_model(result: Result) -> RowModel:
     offsets = result.fit.values - link.in_outcome_units(fit.curve.values)
     slopes = fit.curve.slopes
     strata, _, sizes = departures(fit)
-    columns = _without_rare_labels(sample)
-    labels, levels = {column.name: column.levels for column in columns}, _levels(fit)
+    levels = _levels(fit)
     model = RowModel(
         curve=curve,
-        codings=[replace(each, levels=labels.get(each.name, each.levels)) for each in sample.codings],
+        codings=sample.codings,
         bounds=_bounds(sample),
-        gaps=_gap_model(
-            _with_levels(replace(sample.at_most(SUMMARISED_ROWS, 0), columns=tuple(columns)), levels)
-        ),
+        gaps=_gap_model(_with_levels(sample.at_most(SUMMARISED_ROWS, 0), levels)),
         link=link,
         terms=fit.surface.terms,
         coefficients=fit.surface.coefficients,
@@ -117,28 +113,10 @@ def _root(covariance: Floats) -> Floats:
     return np.asarray(errors[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
 
 
-def _without_rare_labels(sample: Sample) -> list[Covariate]:
-    columns = []
-    for column, values in zip(sample.columns, sample.covariates.T, strict=True):
-        if column.levels:
-            counts = np.bincount(values.astype(int), minlength=len(column.levels))
-            pairs = zip(column.levels, counts, strict=True)
-            # No cell is read as an empty label.
-            column = replace(
-                column,
-                levels=tuple(
-                    label if rows >= NAMED_LEVEL_ROWS or label == MISSING_LEVEL else ""
-                    for label, rows in pairs
-                ),
-            )
-        columns.append(column)
-    return columns
-
-
 def _bounds(sample: Sample) -> Floats:
     """Categories and indicators need none, and time moves on."""
     amounts = [coding.name for coding in sample.codings if not coding.levels]
-    low, high = sample.covariates.min(axis=0), sample.covariates.max(axis=0)
+    low, high = np.array([outer_range(column) for column in sample.covariates.T]).T
     room = np.where([column.name in amounts for column in sample.columns], REACH * (high - low), np.inf)
     return np.array([low - room, high + room])
 
@@ -169,8 +147,9 @@ def _gap_model(sample: Sample) -> GapModel:
     from sklearn.utils.extmath import randomized_svd
 
     columns = sample.columns
-    marks = np.quantile(sample.covariates, (np.arange(MARKS) + 0.5) / MARKS, axis=0, method="lower").T
-    # Rounded, so that none is a row's own value, which a request's last digit would then fall beside.
+    pooled = np.column_stack([pooled_values(column) for column in sample.covariates.T])
+    marks = np.quantile(pooled, (np.arange(MARKS) + 0.5) / MARKS, axis=0, method="lower").T
+    # Rounded, so that a request's last digit does not decide on which side of one it falls.
     for own, spread in zip(marks, centre_and_scale(sample.covariates, sample.weights)[1], strict=True):
         own.round(3 - int(np.floor(np.log10(spread))), out=own)
     values = scores(columns, marks, sample.covariates)

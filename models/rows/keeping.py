@@ -6,9 +6,10 @@ from itertools import compress, pairwise
 import numpy as np
 
 from doselab.models.analysis import Result
+from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.data.sample import Sample
 from doselab.models.estimands.best_dose import Payoff
-from doselab.models.rows.building import NAMED_LEVEL_ROWS, row_model
+from doselab.models.rows.building import row_model
 from doselab.models.rows.model import RowModel
 from doselab.models.rows.storage import Stored
 
@@ -22,6 +23,7 @@ def stored(result: Result, payoff: Payoff | None = None, store_units: bool = Fal
     if not result.fit.surfaces or getattr(result.estimator, "learner", None) is not None:
         return stored_curves(result)
     rows = row_model(result) if store_units else _without_units(row_model(result), result.analysis.sample)
+    rows = replace(rows, codings=[replace(coding, pooled=()) for coding in rows.codings])
     earlier = tuple(stored(each, payoff, store_units) for each in result.earlier)
     return Stored(result.curve, rows, payoff or Payoff(), earlier)
 
@@ -36,7 +38,7 @@ def _without_units(model: RowModel, sample: Sample) -> RowModel:
     )
     names = [coding.name for coding in model.codings if coding.absorbed]
     kept = {
-        name: (counts[start : end - 1] >= NAMED_LEVEL_ROWS) & (name not in units)
+        name: (counts[start : end - 1] >= LEAST_ROWS) & (name not in units)
         for name, (start, end) in zip(names, pairwise(panel.starts), strict=True)
     }
     codings = [

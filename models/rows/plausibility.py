@@ -8,6 +8,7 @@ import numpy as np
 
 from doselab.models.arrays import Floats, Ints, Mask
 from doselab.models.constants import LEAST_TAIL_ROWS, NEAR_SDS, RARE_TAIL, SPLIT_EVIDENCE
+from doselab.models.data.anonymity import pooled_values
 from doselab.models.data.sample import Sample
 from doselab.models.estimands.curve import Curve
 from doselab.models.learners.outcome.recipes import Rule, by_rule, holds
@@ -47,18 +48,23 @@ class Plausibility:
             sizes - below >= np.maximum((1 - high) * sizes, least)
         )
 
-        around, shares = curve.locate(sample.dose)
-        usual = np.zeros(below.shape)
-        np.add.at(usual, (strata, around[np.arange(len(sample)), shares.argmax(axis=1)]), 1)
+        usual = np.array([_nearest_counts(curve, pooled_values(each)) for each in doses])
         is_atom = np.isin(nodes, curve.atoms)
         is_near = (np.abs(nodes[:, None] - nodes) <= NEAR_SDS * sample.dose_sd) & ~is_atom & ~is_atom[:, None]
-        is_reached = usual @ (is_near | np.eye(len(nodes), dtype=bool)) >= np.minimum(2, sizes)
+        counts = np.array([_nearest_counts(curve, each) for each in doses])
+        is_reached = counts @ (is_near | np.eye(len(nodes), dtype=bool)) >= np.minimum(2, sizes)
         return cls(leaves, is_central & is_reached & curve.supported, usual / sizes)
 
     def __call__(self, rows: Sample, strata: Ints) -> Mask:
         """(rows, nodes)."""
         leaf = by_rule(self.leaves, np.arange(len(self.leaves), dtype=float), rows.design.T)
         return np.asarray(self.allowed[leaf.astype(int), strata])
+
+
+def _nearest_counts(curve: Curve, doses: Floats) -> Ints:
+    """(nodes,)."""
+    around, shares = curve.locate(doses)
+    return np.bincount(around[np.arange(len(doses)), shares.argmax(axis=1)], minlength=len(curve.nodes))
 
 
 def _leaves(sample: Sample, ranks: Floats, draws: float) -> tuple[list[Rule], Floats]:

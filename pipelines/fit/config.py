@@ -43,6 +43,14 @@ def make_config(name_or_path: str | None, flags: dict[str, Any]) -> FitConfig:
     return FitConfig(**values)
 
 
+def stored_config(run_id: str, flags: dict[str, Any]) -> FitConfig:
+    from doselab.tracking.runs.queries import read_artifact  # it brings in MLflow
+
+    if (content := read_artifact(run_id, "config.yaml")) is None:
+        raise InputError(f"The run {run_id} has lost its config.yaml.")
+    return make_config(None, override(yaml.safe_load(content), flags))
+
+
 def read_sample(
     source: str, table: TableConfig, prepare: Preparation, also: Sequence[str] = (), **changes: Any
 ) -> tuple[Sample, Table]:

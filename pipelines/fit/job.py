@@ -1,11 +1,15 @@
 """The fit job: read a table, estimate its curves, record them, show them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from shutil import copyfile
+from typing import Any
 
 from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis, Result
+from doselab.models.diagnostics.digest import data_digest
+from doselab.models.errors import DoselabError
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.pipelines.fit.answers import Asked
@@ -16,7 +20,8 @@ from doselab.pipelines.fit.summary import print_fit, print_where
 from doselab.pipelines.report.answers import answer_files
 from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
 from doselab.pipelines.report.terminal import printable, show_progress
-from doselab.tracking.runs.views import save_curves_view
+from doselab.pipelines.tables import load_table
+from doselab.pipelines.tables.datasets import resolve_source
 from doselab.tracking.store.connection import connect
 
 OUT_FILES = ("curve.csv", "summary.csv", "report.html")
@@ -24,7 +29,7 @@ OUT_FILES = ("curve.csv", "summary.csv", "report.html")
 
 def run_fit(
     config: FitConfig, *, workers: Workers | None = None, out: Path | None = None, register: str | None = None
-) -> None:
+) -> dict[str, Any]:
     """Whatever can be refused is refused before the fit starts, and before any run exists."""
     settings = config.settings
     estimators = {name: settings.make_estimator(name) for name in settings.estimators}
@@ -64,16 +69,15 @@ def run_fit(
         # Neither a lost store nor a full disk may hide a finished result.
         if fit and fit.results:
             print_fit(fit)
-    print_where(
-        save_curves_view(fit.top.experiment_id, fit.top.draft),
-        out,
-        [*OUT_FILES, *fit.shown_answers().tables()],
-    )
+    result = fit.as_dict() | {"link": (link := fit.publish())}
+    print_where(link, out, [*OUT_FILES, *fit.shown_answers().tables()])
     if register:
-        from doselab.pipelines.promote import register as register_best
+        from doselab.pipelines.registry.promote import register as register_best
 
         version = register_best(register, [run.id for run in fit.runs.values()])
         print(printable(f"Registered the {version.estimator} run {version.run_id} as {version.uri}"))
+        result["registered"] = {"uri": version.uri, "version": version.number, "run_id": version.run_id}
+    return result
 
 
 def record_results(
@@ -82,6 +86,8 @@ def record_results(
     experiment: str | None = None,
     data_name: str | None = None,
     asked: Asked | None = None,
+    name: str | None = None,
+    tags: Mapping[str, Any] | None = None,
 ) -> list[str]:
     """Record finished results of one analysis as the command line would, and return their run ids.
 
@@ -100,11 +106,22 @@ def record_results(
             asked=asked or Asked(),
         ) as fit,
     ):
+        fit.top.draft.log(tags=tags)
+        if name:
+            fit.top.rename(name)
         fit.add_curves(results)
         fit.add_answers()
         fit.add_diagnostics()
-    save_curves_view(fit.top.experiment_id, fit.top.draft)
+    fit.publish()
     return [run.id for run in fit.runs.values()]
+
+
+def holds_the_sample(source: str, analysis: Analysis) -> bool:
+    """Whether a config that names this table would repeat the fit."""
+    with suppress(DoselabError):
+        sample = load_table(resolve_source(source), analysis.data.roles, analysis.settings.prepare)[0]
+        return data_digest(sample) == data_digest(analysis.data)
+    return False
 
 
 def _write_out(fit: FitRuns, out: Path) -> None:

@@ -6,23 +6,31 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
+from doselab.models.diagnostics.scorer import scorer_for
+from doselab.models.diagnostics.yardstick import Yardstick
 from doselab.models.estimators.base import Estimator
 from doselab.models.rows.keeping import stored, stored_curves
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.fit.answers import Asked
 from doselab.pipelines.fit.config import describe_source, resolved_settings, write_config
 from doselab.pipelines.report.answers import Answers, fullest
+from doselab.pipelines.report.comparison import verdict
 from doselab.pipelines.report.concerns import assess
+from doselab.pipelines.report.effect import run_description
 from doselab.pipelines.report.exports import write_csv
 from doselab.pipelines.report.fit import fit_report
 from doselab.pipelines.report.plots import plot_horizons, png
+from doselab.pipelines.report.wording import markdown_text
+from doselab.pipelines.standings import refresh_verdicts
 from doselab.tracking.runs.layout import log_assessment, log_data, log_result, log_settings
 from doselab.tracking.runs.lifecycle import ActiveRun, tracked_run
+from doselab.tracking.runs.views import save_curves_view
 
 
 @dataclass
@@ -77,12 +85,19 @@ class FitRuns:
                 write_csv(curve_table(self.results), self.top.files / "curve.csv")
                 write_csv(self.summary(), self.top.files / "summary.csv")
                 self._write_report(self.top, self.results, self.assessments)
+                standings = self.standings()
+                self.top.draft.describe(markdown_text(verdict(standings, {name: name for name in self.runs})))
         self.top.finish()
 
     def _diagnose(self, run: ActiveRun, result: Result) -> None:
         self.assessments.append(assessment := assess(result))
         log_assessment(run.draft, assessment)
         (run.files / "assessment.json").write_text(json.dumps(assessment.to_state()), encoding="utf-8")
+        if assessment.block_losses:
+            data = result.analysis.data
+            yardstick = Yardstick.of(scorer_for(data), np.array(assessment.block_losses), data)
+            (run.files / "yardstick.json").write_text(json.dumps(yardstick.to_state()), encoding="utf-8")
+        run.draft.describe(run_description(result.curve, assessment.concerns, self.asked.questions))
         (run.files / "diagnostics").mkdir()
         for name, table in assessment.tables.items():
             write_csv(table, run.files / "diagnostics" / f"{name}.csv")
@@ -102,8 +117,28 @@ class FitRuns:
         return self.answers[fullest(self.answers, [each.key for each in self.standings()])]
 
     def summary(self) -> pd.DataFrame:
-        rows = [{"estimator": name, "run_id": run.id} | run.draft.metrics for name, run in self.runs.items()]
+        """In order of rank."""
+        rows = [
+            {"estimator": each.key, "run_id": run.id, "rank": each.rank, "verdict": each.verdict}
+            | run.draft.metrics
+            for each in self.standings()
+            for run in [self.runs[each.key]]
+        ]
         return pd.DataFrame(rows)
+
+    def as_dict(self) -> dict[str, Any]:
+        concerns = {
+            result.name: each.concerns for result, each in zip(self.results, self.assessments, strict=True)
+        }
+        rows = self.summary().to_dict("records")
+        runs = [row | {"concerns": list(map(asdict, concerns[row["estimator"]]))} for row in rows]
+        return {"data": self.data_name, "notes": self.results[0].analysis.sample.notes, "runs": runs}
+
+    def publish(self) -> str:
+        """Once the runs are in the store: rank them among those already there, and link to their view."""
+        run = next(iter(self.runs.values()))
+        refresh_verdicts(run.id)
+        return save_curves_view(self.top, run.draft)
 
 
 def curve_table(results: Sequence[Result]) -> pd.DataFrame:
@@ -143,12 +178,14 @@ def fit_runs(
         runs = {name: top.child(name, kind="fit") if several else top for name in estimators}
         every = {name: resolved_settings(analysis, name, each) for name, each in estimators.items()}
         for name, run in runs.items():
+            run.rename(f"{name} {run.id[:4]}")
             log_data(run.draft, analysis.data, data_name, location)
             log_settings(run.draft, every[name])
             run.draft.log(params={"questions": questions})
             write_config(inputs | every[name], run.files / "config.yaml")
             run.draft.send_values()
         if several:
+            top.rename(f"{title} {top.id[:4]}")
             log_data(top.draft, analysis.data, data_name, location)
             options = {key: value for each in every.values() for key, value in each["options"].items()}
             together = next(iter(every.values())) | {"estimators": list(every), "options": options}

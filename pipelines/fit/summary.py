@@ -7,11 +7,10 @@ import pandas as pd
 
 from doselab.models.analysis import Result
 from doselab.models.diagnostics.assessment import Concern
-from doselab.models.diagnostics.ranking import Standing
 from doselab.pipelines.fit.runs import FitRuns
 from doselab.pipelines.report.answers import Answers
 from doselab.pipelines.report.comparison import verdict
-from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles, scale_of
+from doselab.pipelines.report.effect import Headline, dose_span, dose_text, round_percentiles, scale_of
 from doselab.pipelines.report.terminal import print_table, printable
 from doselab.pipelines.report.wording import capital, fixed
 from doselab.tracking.store.connection import is_server, store_address
@@ -34,8 +33,7 @@ def print_fit(fit: FitRuns) -> None:
         formats | {"dose": partial(dose_text, curve), "overlap": "{:.2f}".format},
     )
     if table.isna().any(axis=None):
-        span = " to ".join(dose_text(curve, end) for end in (curve.nodes.min(), curve.nodes.max()))
-        print(f"A dose with none observed around it has no estimate. The observed doses run from {span}.")
+        print(f"A dose with none observed around it has no estimate. The curve runs from {dose_span(curve)}.")
     for note in analysis.sample.notes[len(analysis.data.notes) :]:  # the reader's own were shown at once
         print(printable(note))
     if len(fit.assessments) == len(fit.results):
@@ -45,7 +43,7 @@ def print_fit(fit: FitRuns) -> None:
 def _print_findings(fit: FitRuns) -> None:
     print()
     results, standings = {result.name: result for result in fit.results}, fit.standings()
-    print_table(_scores(fit, standings))
+    print_table(_scores(fit))
     if len(standings) > 1:
         print(f"\n{verdict(standings, {name: name for name in results})}")
     curves = {each.key: results[each.key].curve for each in standings}
@@ -91,13 +89,9 @@ def _curves(results: list[Result]) -> pd.DataFrame:
     )
 
 
-def _scores(fit: FitRuns, standings: list[Standing]) -> pd.DataFrame:
-    scores = fit.summary().reindex(columns=["estimator", "curve_risk", "test_mse", "run_id"])
-    if len(scores) == 1:
-        return scores
-    return pd.DataFrame([{"estimator": each.key, "verdict": each.verdict} for each in standings]).merge(
-        scores
-    )
+def _scores(fit: FitRuns) -> pd.DataFrame:
+    verdicts = ["verdict"] * (len(fit.results) > 1)
+    return fit.summary().reindex(columns=["estimator", *verdicts, "curve_risk", "test_mse", "run_id"])
 
 
 def _print_concerns(fit: FitRuns) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.arrays import Mask, effective_size, weighted_sd
+from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation.cells import counted
 from doselab.models.diagnostics.assessment import Assessment, Concern
@@ -17,7 +18,7 @@ from doselab.models.estimators.base import Adjustment
 from doselab.models.inference.pooling import level_shifts
 from doselab.models.panels.absorber import within_levels
 from doselab.models.runtime.caching import weak_cache
-from doselab.pipelines.report.wording import covariate_label, dose_ranges, number
+from doselab.pipelines.report.wording import covariate_label, dose_ranges
 
 BALANCED = 0.1
 BADLY_BALANCED = 0.25
@@ -78,8 +79,8 @@ def _data_concerns(analysis: Analysis) -> Iterator[Concern]:
         count, shift = len(sample.wild_rows), sum(level_shifts(sample))
         yield Concern(
             "wild_outcome",
-            f"{'One row carries' if count == 1 else f'{count} rows carry'} a shift of {number(shift)} in the "
-            f"whole curve, and much of its intervals' width: there {sample.roles.outcome} dwarfs all others.",
+            f"{'One row carries' if count == 1 else f'{count} rows carry'} part of the whole curve's level, "
+            f"and much of its intervals' width: there {sample.roles.outcome} dwarfs all others.",
             blocking=bool(abs(shift) > weighted_sd(sample.outcome, sample.weights)),
         )
     if (events := _events(sample if data.follow_up is None else data.observed_rows())) < min(
@@ -184,11 +185,11 @@ def _weight_concerns(sample: Sample, found: Measurements, adjusts_by: Adjustment
                 "imbalance", f"Even after weighting, {finding}. The outcome model must remove that."
             )
     if share < LOW_EFFECTIVE_SHARE:
-        heaviest = _percent(metrics["largest_weight_share"])
+        heaviest = _percent(LEAST_ROWS * metrics["largest_weight_share"])
         yield Concern(
             "extreme_weights",
             f"Weighting leaves the information of {metrics['effective_sample_size']:,.0f} of the "
-            f"{len(sample):,} rows; the heaviest row has {heaviest} of the weight."
+            f"{len(sample):,} rows; the heaviest {LEAST_ROWS} have {heaviest} of the weight."
             + (" A curve that rests on weights alone would be unstable." if adjusts_by == "model" else ""),
             blocking=adjusts_by == "weights" and share < TINY_EFFECTIVE_SHARE,
         )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from doselab.models.arrays import Floats, weighted_quantile
+from doselab.models.diagnostics.assessment import Concern
 from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
 from doselab.models.estimands.questions import Questions
-from doselab.pipelines.report.wording import digits_for, fixed, number, p_text
+from doselab.pipelines.report.wording import digits_for, fixed, markdown_text, number, p_text
 
 
 def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:
@@ -73,6 +74,10 @@ def dose_text(curve: Curve, dose: float) -> str:
     return number(dose, digits_for(curve.nodes) + 3)
 
 
+def dose_span(curve: Curve) -> str:
+    return " to ".join(number(end, digits_for(curve.nodes)) for end in (curve.nodes.min(), curve.nodes.max()))
+
+
 def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
     effect, levels = contrast_of(curve, dose, baseline), curve.curve([dose, baseline])["estimate"]
     figure = partial(fixed, scale=scale_of(curve))
@@ -132,6 +137,7 @@ class Headline:
         asked = asked or Questions()
         self.leader, self.curve = next(iter(curves.items()))
         self.doses, self.scale = asked.contrast or main_contrast(self.curve), scale_of(self.curve)
+        self.compared = " against ".join(dose_text(self.curve, dose) for dose in self.doses)
         self.sentence = effect_sentence(self.curve, *self.doses)
         if asked.scale == "ratio":
             self.sentence += f" {ratio_sentence(self.curve, *self.doses)}"
@@ -140,3 +146,11 @@ class Headline:
         self.disagreement = disagreement(self.curve, tied, *self.doses)
         self.confidences = {label: curve.confidence for label, curve in curves.items()}
         self.effects = {label: contrast_of(curve, *self.doses) for label, curve in curves.items()}
+
+
+def run_description(curve: Curve, concerns: Sequence[Concern], asked: Questions) -> str:
+    """In Markdown."""
+    headline = Headline({"": curve}, {"": ""}, asked)
+    items = [f"- {'**Serious.** ' * each.blocking}{markdown_text(each.message)}" for each in concerns]
+    finding = markdown_text(" ".join([headline.sentence, *headline.qualifications]))
+    return "\n".join([finding, "", *(items or ["The diagnostics raise no concern."])])

@@ -1,5 +1,6 @@
 """Numbers and doses as they appear in sentences."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -67,3 +68,8 @@ def dose_ranges(nodes: Floats, atoms: int, marked: Mask, *, widened: bool) -> st
 
 def p_text(p: float) -> str:
     return "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else f"= {p:.2g}"
+
+
+def markdown_text(text: str) -> str:
+    """Text that stays text. An underscore inside a word is not markup."""
+    return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

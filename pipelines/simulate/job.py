@@ -16,7 +16,8 @@ from doselab.pipelines.simulate.run import run_study
 from doselab.pipelines.simulate.study import prepare
 from doselab.pipelines.simulate.summary import score_table
 from doselab.pipelines.simulate.tables import failure_lines, score_tables
-from doselab.tracking.store.connection import runs_url, store_address
+from doselab.tracking.runs.views import save_study_view
+from doselab.tracking.store.connection import store_address
 from doselab.tracking.store.redaction import redact_message
 
 
@@ -34,7 +35,7 @@ def simulate(config: StudyConfig, workers: Workers, out: Path | None = None) -> 
     if out:
         print(printable(f"\nWrote summary.csv, replicates.csv, table.md, curves.csv and curves.png in {out}"))
     print(f"\nRecorded in {store_address()} as the run {finished.run.id}:")
-    print(f"  {runs_url(finished.run.experiment_id)}")
+    print(f"  {save_study_view(finished.run, config.score)}")
 
 
 def rerun(config: StudyConfig, replicate: int, scenario: str | None = None, out: Path | None = None) -> None:

@@ -76,7 +76,8 @@ def open_journal(name: str, replicates: int) -> Iterator[Journal]:
     try:
         with closing(sqlite3.connect(path)) as database:
             yield Journal(database, replicates)
-    except sqlite3.Error as error:
-        raise DoselabError(f"Cannot use the saved replicates in {path}: {error}.") from None
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        remedy = "Free some room there. If the file is damaged, delete it, and they are computed again."
+        raise DoselabError(f"Cannot use the saved replicates in {path}: {error}. {remedy}") from None
     finally:
         lock.release()

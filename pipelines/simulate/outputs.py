@@ -1,6 +1,7 @@
 """What a finished study leaves behind: files, and its runs in MLflow."""
 
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from shutil import copyfile
 
@@ -51,6 +52,7 @@ def log_study(summary: Summary, journal: Journal, study_run: StudyRun) -> None:
     if summary.ranking is not None:
         metrics |= {f"rank_{name}": summary.ranking[name].iloc[-1] for name in ("regret", "picked_best")}
     study_run.run.draft.log(metrics=metrics, tags={"doselab.failures": "\n".join(failure_lines(summary))})
+    study_run.run.draft.describe(as_markdown(dict(islice(score_tables(summary).items(), 1))))
     study_run.remove_cells()
     with stage("Recording", len(summary.cells)) as advance:
         for _, cell in summary.cells.iterrows():

@@ -1,11 +1,11 @@
 """A study's results in the paper's shape: a row per scenario and a column per estimator."""
 
-import re
 from math import floor, isfinite, log10
 from typing import Any
 
 import pandas as pd
 
+from doselab.pipelines.report.wording import markdown_text
 from doselab.pipelines.simulate.replicate import ERRORS
 from doselab.pipelines.simulate.summary import Summary
 
@@ -32,7 +32,11 @@ def score_tables(summary: Summary) -> dict[str, pd.DataFrame]:
 def as_markdown(tables: dict[str, pd.DataFrame]) -> str:
     blocks = []
     for title, table in tables.items():
-        rows = [map(_escaped, table.columns), ["---"] * table.shape[1], *table.map(_escaped).to_numpy()]
+        rows = [
+            map(markdown_text, table.columns),
+            ["---"] * table.shape[1],
+            *table.map(markdown_text).to_numpy(),
+        ]
         blocks.append(f"{title}:\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows))
     return "\n".join(blocks)
 
@@ -69,8 +73,3 @@ def _cell(cell: dict[str, Any], score: str) -> str:
     elif isfinite(error):
         text += f" ± {error:.2g}"
     return text + (f" ({cell['failed']:,} failed)" if cell["failed"] else "")
-
-
-def _escaped(text: str) -> str:
-    """An underscore inside a word is not markup."""
-    return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from pkgutil import resolve_name
 
-from doselab.models.errors import InputError
+from doselab.models.errors import InputError, lacks_room
 from doselab.pipelines.tables.request import ReadRequest, Table
 from doselab.pipelines.tables.unpacking import unpacked
 
@@ -39,6 +39,8 @@ def read_file(path: Path, request: ReadRequest) -> Table:
     except InputError as error:
         raise error.within(path.name) from None
     except OSError as error:
+        if lacks_room(error):  # to unpack it
+            raise
         raise InputError(f"{path.name} cannot be read: {error}") from None
 
 

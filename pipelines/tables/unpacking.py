@@ -15,6 +15,7 @@ from zipfile import BadZipFile, ZipFile
 import pyarrow as pa
 
 from doselab.models.errors import InputError
+from doselab.models.runtime.signals import signals_raising
 
 MAX_UNPACKED_BYTES = 20 * 10**9
 
@@ -33,7 +34,7 @@ def unpacked(path: Path) -> Iterator[tuple[Path, str]]:
     if not (opener := _OPENERS.get(path.suffix.lower())):
         yield path, path.name
         return
-    with TemporaryDirectory(prefix="doselab-") as folder, ExitStack() as stack:
+    with signals_raising(), TemporaryDirectory(prefix="doselab-") as folder, ExitStack() as stack:
         try:
             packed, name = stack.enter_context(opener(path)), path.stem
             if isinstance(packed, ZipFile):

@@ -107,7 +107,7 @@ def test_mlflows_comparison_shows_the_scores_that_rank_the_runs(page, server, su
     page.get_by_role("link", name="curve_risk", exact=True).click()
     risks = {}
     for name in ESTIMATORS:
-        row = page.get_by_role("row").filter(has=page.get_by_role("link", name=name, exact=True))
+        row = page.get_by_role("row").filter(has=page.get_by_role("link", name=re.compile(f"^{name} ")))
         expect(row).to_contain_text("step=0")
         risks[name] = float(row.inner_text().split()[1])
     assert risks == pytest.approx(summary["curve_risk"].to_dict())
@@ -125,3 +125,14 @@ def test_the_printed_link_overlays_the_curves_against_the_dose(page, server, ana
         assert any(
             np.allclose(line, curve[["dose", "estimate"]].T) for line in drawn if len(line[0]) == len(curve)
         )
+
+
+def test_the_views_first_row_is_the_commands_choice_and_its_page_says_why(page, server, summary):
+    assert summary.verdict.iloc[0] == "chosen"
+    page.goto(re.search(r"http\S+viewStateShareKey\S+", server.log.read_text())[0])
+    names = page.get_by_role("link", name=re.compile(" · "))
+    expect(names).to_have_text(
+        [f"{name} {row.run_id[:4]} · {row.verdict}" for name, row in summary.iterrows()]
+    )
+    names.first.click()
+    expect(page.get_by_text(f"If everyone's {DOSE} were").first).to_be_visible()

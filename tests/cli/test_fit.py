@@ -12,6 +12,7 @@ import doselab
 from doselab.cli import main
 from doselab.models.designs import make_design
 from doselab.pipelines.fit import runs as fit_runs
+from doselab.tracking import ADOPTED_VARIABLE
 from doselab.tracking.runs.pending import pending_folders
 from doselab.tracking.runs.queries import find_fits, load_curve
 from doselab.tracking.store.connection import connect
@@ -64,7 +65,7 @@ def test_the_printed_curve_resolves_a_small_effect_on_a_large_level(table, capsy
 
 def test_under_mlflow_run_a_refused_cell_is_shown_but_not_recorded(table, capsys, monkeypatch):
     table.assign(email=[f"p{row}@example.org" for row in table.index]).to_csv("t.csv", index=False)
-    monkeypatch.setenv("MLFLOW_RUN_ID", connect().create_run("0").info.run_id)
+    monkeypatch.setenv(ADOPTED_VARIABLE, connect().create_run("0").info.run_id)
     assert main([*FIT, "--covariates", "email"]) == 2
     [run] = runs()
     assert "p0@example.org" in capsys.readouterr().err and "example.org" not in str(run.data.tags)
@@ -96,10 +97,11 @@ def test_siblings_are_recorded_written_out_registered_and_rerun(table, capsys):
     assert connect().get_model_version("m", "1").run_id == best
     out = capsys.readouterr().out
     assert "models:/m/1" in out
-    view = connect().get_experiment_by_name("e").tags[f"mlflow.sharedViewState.{fits['gbm'].data_digest}"]
+    key = fits["gbm"].data_digest + fits["gbm"].scorer
+    view = connect().get_experiment_by_name("e").tags[f"mlflow.sharedViewState.{key}"]
     shown = find_fits(filter=json.loads(json.loads(view)["state"])["searchFilter"])
     assert {fit.id for fit in shown} == set(summary["run_id"])
-    assert f"viewStateShareKey={fits['gbm'].data_digest}" in out
+    assert f"viewStateShareKey={key}" in out
 
     gbm = fits["gbm"]
     assert {
@@ -114,8 +116,11 @@ def test_siblings_are_recorded_written_out_registered_and_rerun(table, capsys):
     assert any(key.startswith("tuned.gbm.") for key in gbm.params)
     assessment = json.loads(Path(connect().download_artifacts(gbm.id, "assessment.json")).read_bytes())
     assert gbm.block_losses == assessment["block_losses"]
-    history = sorted(connect().get_metric_history(gbm.id, "curve"), key=lambda point: point.step)
-    assert [point.value for point in history] == load_curve(gbm.id).curve()["estimate"].tolist()
+    doses, values = (
+        [each.value for each in connect().get_metric_history(gbm.id, key)] for key in ("dose", "curve")
+    )
+    assert values == load_curve(gbm.id).curve(doses)["estimate"].tolist()
+    assert np.percentile(doses, 30) < gbm.metrics["dose"] < np.percentile(doses, 70)
     files = {path.name for path in artifact(gbm.id).iterdir()}
     assert {"curve.csv", "curve.png", "config.yaml", "trials.csv", "report.html", "diagnostics"} <= files
 
@@ -189,7 +194,7 @@ def test_a_mistake_exits_2_with_its_cause_and_leaves_no_run_running(table, capsy
 
 
 def test_a_mistake_under_mlflow_run_is_written_on_its_run(table, monkeypatch):
-    monkeypatch.setenv("MLFLOW_RUN_ID", connect().create_run("0").info.run_id)
+    monkeypatch.setenv(ADOPTED_VARIABLE, connect().create_run("0").info.run_id)
     assert main([*QUICK, "gmb"]) == 2
     [run] = runs()
     assert run.info.status == "FAILED"

@@ -43,8 +43,8 @@ def test_each_entry_point_is_a_command_that_parses(name):
     entry = load_project(str(ROOT)).get_entry_point(name)
     required = [key for key, parameter in entry.parameters.items() if parameter.default is None]
     words = shlex.split(entry.compute_command({key: ROLES.get(key, __file__) for key in required}, None))
-    assert words[:3] == ["python", "-m", "doselab"]
-    parsed = typer.main.get_command(make_app()).commands[words[3]].make_context(words[3], words[4:]).params
+    assert words[:4] == ["python", "-m", "doselab", "--adopt-run"]
+    parsed = typer.main.get_command(make_app()).commands[words[4]].make_context(words[4], words[5:]).params
     if name in ESTIMATORS:
         assert (list(parsed["estimator"]), parsed["dose"], parsed["outcome"]) == (
             [name],

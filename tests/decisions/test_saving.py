@@ -191,7 +191,7 @@ def test_the_names_in_the_stored_format_stay():
     kinds = KINDS | {"Feature": Feature, "RowModel": RowModel}
     assert {name: " ".join(each.name for each in fields(kind)) for name, kind in kinds.items()} == {
         "Calendar": "names",
-        "Coding": "name levels calendar date_order codes median has_indicator absorbed",
+        "Coding": "name levels calendar date_order codes median has_indicator absorbed pooled",
         "Covariate": "name levels absorbed",
         "Feature": "recipe inputs centre scale levels",
         "GapModel": "columns marks centre scale loadings chances",

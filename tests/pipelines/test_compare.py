@@ -10,6 +10,7 @@ from doselab.models.settings import Settings
 from doselab.pipelines import compare
 from doselab.pipelines.fit import runs as fit_runs
 from doselab.pipelines.fit.job import record_results
+from doselab.tracking import ADOPTED_VARIABLE
 from tests.samples import sample_of
 
 
@@ -78,7 +79,7 @@ def test_under_mlflow_run_the_report_is_an_artifact_even_with_a_curve_lost(recor
     next(Path().rglob(f"{run}/artifacts/curve.json")).unlink()
     client = MlflowClient()
     launched = client.create_run(client.get_run(run).info.experiment_id).info.run_id
-    monkeypatch.setenv("MLFLOW_RUN_ID", launched)
+    monkeypatch.setenv(ADOPTED_VARIABLE, launched)
     assert main(["compare", "--experiment=trial", "--filter=", "--out="]) == 0
     assert "could not be read" in Path(client.download_artifacts(launched, "report.html", ".")).read_text(
         "utf-8"

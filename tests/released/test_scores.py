@@ -22,9 +22,14 @@ BLOCK_LOSSES = {
         *(-0.1061372, 0.1229171, 0.0030792, 0.0602945, -0.0513379),
         *(-0.0308075, 0.0313756, -0.0383587, 0.0734155, 0.0032654),
     ],
+    "4": [
+        *(-0.0331774, 0.1350298, 0.0529285, 0.0530005, -0.126343),
+        *(-0.0398369, 0.1833698, 0.0876623, -0.1563169, -0.0917021),
+        *(-0.1041943, 0.1412844, 0.0050799, 0.0427593, -0.0032479),
+        *(-0.036552, 0.0383744, -0.0396048, 0.1048241, 0.0012881),
+    ],
 }
 BLOCK_LOSSES["2"] = BLOCK_LOSSES["1"]  # it differs only with gaps, groups, a heaped dose or a log link
-BLOCK_LOSSES["4"] = BLOCK_LOSSES["3"]  # it differs only with groups, or categories of many or rare levels
 # Another BLAS kernel moves a loss by 1e-14, and a 2% change to a constant of the ridge by 1e-5 or more.
 TOLERANCE = 1e-6
 

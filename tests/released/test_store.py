@@ -152,3 +152,12 @@ def test_a_newer_format_is_refused(capsys):
     manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | {"format_version": 99}))
     assert main(["upload"]) == 2
     assert "format 99" in capsys.readouterr().err
+
+
+def test_its_champion_is_retrained_and_measured_on_the_new_table(capsys):
+    [champion] = find_fits(run_ids=[DR])
+    frame = pd.read_csv(champion.data_name)
+    frame.sample(frac=0.9, random_state=0).to_csv("next.csv", index=False)
+    assert main(["retrain", "sales", "next.csv", "--json"]) == 0
+    findings = " ".join(json.loads(capsys.readouterr().out)["findings"])
+    assert all(words in findings for words in ("agrees within noise", "no worse", "much as they were"))

@@ -61,16 +61,16 @@ def test_a_colleague_reads_but_writes_only_where_granted(team, admin, table, tmp
     from mlflow.server.auth.client import AuthServiceClient
 
     accounts = AuthServiceClient(team.client().tracking_uri)
-    accounts.create_user("ann", "ann-open-sesame")
-    ann = team.user(tmp_path, "ann", "ann-open-sesame")
+    accounts.create_user("anna", "ann-open-sesame")
+    ann = team.user(tmp_path, "anna", "ann-open-sesame")
     experiment = team.client().create_experiment("granted")
     fit = ["doselab", "fit", table, *QUICK, "--experiment", "granted"]
     assert "denied permission" in ann.run(*fit, status=2)
-    accounts.grant_user_permission("ann", "experiment", experiment, "EDIT")
+    accounts.grant_user_permission("anna", "experiment", experiment, "EDIT")
     ann.run(*fit)
     ann.run("doselab", "promote", "anns", "--experiment", "granted")
     assert (
-        " ann: "
+        " anna: "
         in team.client().get_model_version_by_alias("anns", "champion").tags["doselab.champion.history"]
     )
 

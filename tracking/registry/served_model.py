@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from math import isfinite, nan
 from pathlib import Path
 from platform import python_version
 from tempfile import TemporaryDirectory
@@ -20,18 +23,31 @@ if TYPE_CHECKING:
     from mlflow.entities import LoggedModel, Run
     from mlflow.models import ModelSignature
 
-MODEL_NAME = "curve"
+MODEL_TYPE, MODEL_TAG = "dose-response", "doselab.model"
+_SHOWN_METRICS = ("average_slope", "average_slope_se", "flat_p_value", "curve_risk", "test_mse")
 _REQUIREMENTS = ("mlflow", "numpy", "pandas")
 _ROW_REQUIREMENTS = ("pyarrow", "scipy", "threadpoolctl")  # MLflow needs them too
 
 
-def log_model(client: MlflowClient, run_id: str, content: Stored) -> str:
-    """Log `content` as the run's model, and return its id. A second call finishes what the first began."""
-    from mlflow.entities import LoggedModelOutput, LoggedModelStatus
+def log_model(
+    client: MlflowClient, run_id: str, content: Stored, metrics: Mapping[str, float] = {}, started: int = 0
+) -> str:
+    """Log `content` as the run's model, and return its id. A second call finishes what the first began.
+
+    `started` is the timestamp of the run's `metrics`, so that the model's are not a second copy on the run.
+    """
+    from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric, RunTag
 
     run = client.get_run(run_id)
+    words = [
+        run.data.params.get("fit.estimator", "curve"),
+        content.curve.outcome_name,
+        "by",
+        content.curve.dose_name,
+    ]
+    name = re.sub(r"[^\w-]+", "_", "-".join(word[:40] for word in words))
     model = find_model(client, run) or client.create_logged_model(
-        run.info.experiment_id, MODEL_NAME, source_run_id=run_id, model_type="dose-response"
+        run.info.experiment_id, name, source_run_id=run_id, model_type=MODEL_TYPE
     )
     if model.status != LoggedModelStatus.READY:
         if not (
@@ -43,14 +59,17 @@ def log_model(client: MlflowClient, run_id: str, content: Stored) -> str:
                 content, Path(folder), run_id=run_id, model_id=model.model_id, model_uuid=model.model_id
             )
             client.log_model_artifacts(model.model_id, folder)
+        shown = [key for key in _SHOWN_METRICS if isfinite(metrics.get(key, nan))]
+        own = [Metric(key, metrics[key], started, 0, model_id=model.model_id) for key in shown]
+        client.log_batch(run_id, own, tags=[RunTag(MODEL_TAG, model.model_uri)], synchronous=True)
         client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
     return str(model.model_id)
 
 
 def find_model(client: MlflowClient, run: Run) -> LoggedModel | None:
     """The model that the run logged, whole or not."""
-    wanted = f"source_run_id = '{run.info.run_id}' AND name = '{MODEL_NAME}'"
-    return next(iter(client.search_logged_models([run.info.experiment_id], wanted)), None)
+    found = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run.info.run_id}'")
+    return next((model for model in found if model.model_type == MODEL_TYPE), None)
 
 
 def save_model(content: Stored, folder: Path, **identity: Any) -> None:

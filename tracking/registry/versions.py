@@ -3,8 +3,10 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from getpass import getuser
 from typing import Self
 
@@ -14,12 +16,13 @@ from mlflow.exceptions import MlflowException
 
 from doselab.models.errors import InputError, unknown
 from doselab.tracking.registry.served_model import find_model
-from doselab.tracking.runs.queries import FitRun
-from doselab.tracking.store.connection import connect, store_errors
+from doselab.tracking.runs.queries import FitRun, find_fits
+from doselab.tracking.store.connection import connect, if_visible, registry_uri, store_errors, tracking_uri
 from doselab.tracking.store.redaction import redact_message
 
 ESTIMATOR_TAG = "doselab.estimator"
 QUESTION_TAG = "doselab.question"
+LONGEST_TEXT = 5000  # of a description
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +34,7 @@ class Version:
 
     @classmethod
     def of(cls, version: ModelVersion) -> Self:
-        return cls(
-            name=version.name, number=int(version.version), run_id=version.run_id or "", tags=version.tags
-        )
+        return cls(name=version.name, number=int(version.version), run_id=_run_id(version), tags=version.tags)
 
     @property
     def estimator(self) -> str:
@@ -88,18 +89,24 @@ def add_version(name: str, fit: FitRun) -> Version:
     """The version of `name` that holds this fit's model, made if there is none."""
     if existing := version_of(name, fit):
         return existing
-    client, model = connect(), ready_model(fit.id)
+    model = ready_model(fit.id)
+    ensure_model(name)
+    tags = {ESTIMATOR_TAG: fit.estimator, QUESTION_TAG: question(fit), "doselab.data": fit.data_name}
+    # A registry apart from the tracking store cannot look a logged model up.
+    is_apart = registry_uri() != tracking_uri()
+    source, model_id = (model.artifact_location, None) if is_apart else (model.model_uri, model.model_id)
+    with store_errors():
+        return Version.of(connect().create_model_version(name, source, fit.id, tags, model_id=model_id))
+
+
+def ensure_model(name: str) -> None:
     with store_errors():
         try:
             if _registered(name) is None:
-                client.create_registered_model(name)
+                connect().create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # another process came first
                 raise
-        tags = {ESTIMATOR_TAG: fit.estimator, QUESTION_TAG: question(fit), "doselab.data": fit.data_name}
-        return Version.of(
-            client.create_model_version(name, model.model_uri, fit.id, tags, model_id=model.model_id)
-        )
 
 
 def ready_model(run_id: str) -> LoggedModel:
@@ -119,28 +126,49 @@ def ready_model(run_id: str) -> LoggedModel:
 
 
 def version_of(name: str, fit: FitRun) -> Version | None:
-    return _latest(f"name = '{name}' AND run_id = '{fit.id}'")
+    numbers = [int(each.version) for each in _search(name) if _run_id(each) == fit.id]
+    return find_version(name, max(numbers)) if numbers else None
 
 
-def _latest(filter: str) -> Version | None:
-    with store_errors():
-        found = connect().search_model_versions(filter, max_results=1, order_by=["version_number DESC"])
-    return Version.of(found[0]) if found else None
+def all_versions(name: str) -> list[Version]:
+    """Oldest first."""
+    require_model(name)
+    return sorted(map(Version.of, _search(name)), key=lambda version: version.number)
+
+
+def _search(name: str) -> Iterator[ModelVersion]:
+    """By the name alone and in no order, which is all that Unity Catalog allows."""
+    search, token = partial(connect().search_model_versions, f"name = '{name}'", max_results=1000), None
+    while page := if_visible(partial(search, page_token=token)):
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _run_id(version: ModelVersion) -> str:
+    """A version registered in the UI names only its logged model."""
+    model_id = re.fullmatch(r"models:/(m-\w+)", version.source or "")
+    if version.run_id or not model_id:
+        return str(version.run_id or "")
+    model = if_visible(lambda: connect().get_logged_model(model_id[1]))
+    return (model.source_run_id if model else None) or ""
+
+
+def fit_of(version: Version) -> FitRun:
+    if not version.run_id:
+        raise InputError(f"Version {version.number} of {version.name!r} does not come from a doselab fit.")
+    return find_fits(run_ids=[version.run_id])[0]
 
 
 def find_version(name: str, number: int) -> Version | None:
-    with store_errors():
-        try:
-            return Version.of(connect().get_model_version(name, str(number)))
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-    return None
+    found = if_visible(lambda: connect().get_model_version(name, str(number)))
+    return Version.of(found) if found else None
 
 
 def get_version(name: str, number: int | None) -> Version:
     """That version, or else the latest."""
-    if (version := find_version(name, number) if number else _latest(f"name = '{name}'")) is None:
+    number = number or max((int(each.version) for each in _search(name)), default=None)
+    if (version := find_version(name, number) if number else None) is None:
         require_model(name)
         raise InputError(f"The model {name!r} has no version {number or 'yet'}.")
     return version
@@ -154,9 +182,19 @@ def require_model(name: str) -> None:
 
 def holder(name: str, alias: str) -> Version | None:
     """The version that `alias` points to."""
-    with store_errors():
-        model = _registered(name)
-    return get_version(name, int(model.aliases[alias])) if model and alias in model.aliases else None
+    return get_version(name, number) if (number := aliases(name).get(alias)) else None
+
+
+def required_holder(name: str, alias: str) -> Version:
+    if (version := holder(name, alias)) is None:
+        require_model(name)
+        raise InputError(f"No version of {name!r} has the alias {alias!r}.")
+    return version
+
+
+def aliases(name: str) -> dict[str, int]:
+    model = _registered(name)
+    return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
 
 def move_alias(version: Version, alias: str, *, reason: str, predecessors: list[int]) -> None:
@@ -182,10 +220,12 @@ def log_event(version: Version, alias: str, event: str, **tags: str) -> None:
             )
 
 
+def describe(version: Version, markdown: str) -> None:
+    with store_errors():
+        connect().update_model_version(
+            version.name, str(version.number), redact_message(markdown)[:LONGEST_TEXT]
+        )
+
+
 def _registered(name: str) -> RegisteredModel | None:
-    try:
-        return connect().get_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-    return None
+    return if_visible(lambda: connect().get_registered_model(name))

@@ -54,6 +54,10 @@ class Draft:
         self.metrics |= {_key(key): float(value) for key, value in (metrics or {}).items()}
         self.series |= {_key(key): list(map(float, values)) for key, values in (series or {}).items()}
 
+    def describe(self, markdown: str) -> None:
+        """What the run's page leads with."""
+        self.log(tags={"mlflow.note.content": markdown})
+
     def send_values(self) -> None:
         stepped = {key: [value] for key, value in self.metrics.items()} | self.series
         metrics = [
@@ -91,7 +95,7 @@ class Draft:
         from doselab.models.rows.storage import Stored
         from doselab.tracking.registry.served_model import log_model
 
-        log_model(connect(), self.id, Stored.read(files))
+        log_model(connect(), self.id, Stored.read(files), self.metrics, self.started)
 
 
 def status_and_cause(error: BaseException) -> tuple[str, str]:

@@ -5,10 +5,14 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from doselab.models.analysis import Result
+from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.digest import data_digest
+from doselab.models.estimands.curve import Curve
 from doselab.tracking.runs.drafts import Draft, as_text
 from doselab.tracking.runs.queries import RECORD_FORMAT
 from doselab.tracking.store.redaction import redact
@@ -55,7 +59,7 @@ def log_result(draft: Draft, result: Result) -> None:
     resolved = {"density": density.name, "atoms": sample.atoms, "rows": len(sample)}
     resolved["imputations"] = len(result.analysis.imputations) if result.analysis.data.has_gaps else 0
     tuned = _tuned(result.name, result.fit.tuned) | _tuned("density", density.tuned)
-    columns, slope = result.curve.curve(), result.curve.average_slope()
+    columns, slope = result.curve.curve(_median_last(result.curve)), result.curve.average_slope()
     draft.log(
         params={"resolved": resolved, "tuned": tuned},
         metrics={
@@ -68,6 +72,12 @@ def log_result(draft: Draft, result: Result) -> None:
     )
     if sample.notes:  # from reading the table, and from trimming it
         draft.log(tags={"doselab.data_notes": " ".join(sample.notes)})
+
+
+def _median_last(curve: Curve) -> Floats:
+    """The UI shows a metric's last step as the run's value, and sorts a chart's steps by their dose."""
+    doses, median = np.sort(curve.nodes), weighted_quantile(curve.nodes, 0.5, curve.shares)
+    return np.append(doses[doses != median], median)
 
 
 def _tuned(owner: str, values: Mapping[str, Any]) -> dict[str, str]:

@@ -1,31 +1,25 @@
 """The life of a run: created or adopted, filled on disk, then sent with the status it ended in."""
 
 import os
-import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import format_exception
-from typing import NoReturn
+
+import mlflow
+from mlflow.entities import Run
 
 from doselab.models.errors import DoselabError
+from doselab.models.runtime.signals import signals_raising
+from doselab.tracking import ADOPTED_VARIABLE
 from doselab.tracking.runs.drafts import CAUSE_TAG, Draft, abandon, now, status_and_cause
 from doselab.tracking.runs.pending import PendingRuns
 from doselab.tracking.runs.provenance import code_tags
-from doselab.tracking.store.connection import connect, experiment_id, store_errors
+from doselab.tracking.store.connection import connect, experiment_id, if_visible, store_errors
 from doselab.tracking.store.redaction import redact_message
 
 KIND_TAG = "doselab.kind"
-
-
-class Terminated(KeyboardInterrupt):
-    """The process was told to stop, or its terminal closed."""
-
-    def __init__(self, number: int = signal.SIGTERM) -> None:
-        super().__init__(signal.Signals(number).name)
-        self.exit_status = 128 + number
 
 
 @dataclass(frozen=True)
@@ -49,14 +43,33 @@ class ActiveRun:
         tags = {KIND_TAG: kind, "mlflow.parentRunId": self.id}
         return _begin(self.pending, name, self.experiment_id, tags, resume)
 
+    def rename(self, name: str) -> None:
+        self.draft.name = name
+        self.draft.log(tags={"mlflow.runName": name})
+
     def finish(self) -> None:
         """Mark the run as whole, so that a later failure elsewhere does not count against it."""
         self.draft.status = "FINISHED"
 
 
 def launched_run_id() -> str | None:
-    """The run that `mlflow run` made for this process."""
-    return os.environ.get("MLFLOW_RUN_ID") or None
+    """The run that `mlflow run` made for this process, through doselab's own MLproject."""
+    return os.environ.get(ADOPTED_VARIABLE) or None
+
+
+def surrounding_run() -> Run | None:
+    """The user's own run: that of their `start_run`, or one inherited through MLFLOW_RUN_ID."""
+    active = mlflow.active_run()
+    run_id = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
+    run = if_visible(lambda: connect().get_run(run_id)) if run_id else None
+    return run if run and run.info.lifecycle_stage == "active" else None
+
+
+def experiment_of(existing: str | None, named: str | None) -> str:
+    """That of the run to continue, else the one named, else that of the surrounding run, else the default."""
+    with store_errors():
+        run = connect().get_run(existing) if existing else None if named else surrounding_run()
+    return str(run.info.experiment_id) if run else experiment_id(named)
 
 
 def end_launched_run(error: BaseException) -> None:
@@ -73,17 +86,18 @@ def tracked_run(
     """A run that ends, with its children, as FINISHED, or as KILLED or FAILED with the cause.
 
     It continues the run `resume`, else adopts that of `mlflow run`, whose experiment then stands.
+    Inside any other run it is nested, and by default in that run's experiment.
     If the store is lost meanwhile, everything is kept on disk for `doselab upload`.
     """
     existing = resume or (launched_run_id() if adopt else None)
-    client = connect()
+    client, parent = connect(), None if existing else surrounding_run()
+    tags = {KIND_TAG: kind} | ({"mlflow.parentRunId": parent.info.run_id} if parent else {})
     with store_errors():
-        id_ = client.get_run(existing).info.experiment_id if existing else experiment_id(experiment)
-        target = client.get_experiment(id_)
+        target = client.get_experiment(experiment_of(existing, experiment))
         pending = PendingRuns.create(target.name)
-    with _signals_raising():
+    with signals_raising():
         try:
-            yield _begin(pending, name, target.experiment_id, {KIND_TAG: kind}, existing)
+            yield _begin(pending, name, target.experiment_id, tags, existing)
         except BaseException as error:
             _end(pending, error)
             try:
@@ -131,21 +145,3 @@ def _end(pending: PendingRuns, error: BaseException | None) -> None:
             with suppress(OSError):  # a full disk may be the very cause
                 trace = redact_message("".join(format_exception(error)))
                 (pending.files(draft) / "traceback.txt").write_text(trace, encoding="utf-8")
-
-
-@contextmanager
-def _signals_raising() -> Iterator[None]:
-    def stop(number: int, _: object) -> NoReturn:
-        raise Terminated(number)
-
-    # Only the main thread may handle signals, and the choice of a host program, or of nohup, stays.
-    in_main = threading.current_thread() is threading.main_thread()
-    stopping = [number for number in signal.Signals if in_main and number.name in ("SIGTERM", "SIGHUP")]
-    taken = [number for number in stopping if signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, stop)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Self
+from zipfile import BadZipFile
 
 from filelock import FileLock
-from mlflow.exceptions import MlflowException
 from platformdirs import user_data_path
 
 from doselab.models.errors import DoselabError, InputError
@@ -20,6 +20,7 @@ from doselab.tracking.store.connection import (
     Unreachable,
     connect,
     experiment_id,
+    if_visible,
     store_address,
     store_errors,
 )
@@ -51,15 +52,33 @@ class PendingRuns:
     def read(cls, folder: Path) -> Self:
         try:
             state = json.loads((folder / MANIFEST).read_bytes())
-            version = state["format_version"]
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{folder} holds no runs that doselab kept: {error}") from None
-        if version != FORMAT_VERSION:
+            if (version := state["format_version"]) == FORMAT_VERSION:
+                drafts = [Draft(**values) for values in state["runs"]]
+                kept = cls(folder=folder, store=state["store"], experiment=state["experiment"], drafts=drafts)
+                kept._check_files(state.get("sizes", {}))
+                return kept
+        except (OSError, ValueError, LookupError, TypeError, BadZipFile) as error:
             raise InputError(
-                f"{folder} has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it."
-            )
-        drafts = [Draft(**values) for values in state["runs"]]
-        return cls(folder=folder, store=state["store"], experiment=state["experiment"], drafts=drafts)
+                f"{folder} holds no whole runs that doselab kept: {error}. Copy it again, or fit again "
+                "from the config.yaml in it and delete it."
+            ) from None
+        raise InputError(f"{folder} has format {version}; this doselab reads {FORMAT_VERSION}. Upgrade it.")
+
+    def _check_files(self, written: dict[str, int]) -> None:
+        """Against the sizes that they had, or where the manifest lists none, against being empty."""
+        from doselab.models.rows.storage import Stored
+
+        sizes = self._sizes()
+        for name in sizes | written:
+            if name not in sizes or sizes[name] != written.get(name, sizes[name] or None):
+                raise ValueError(f"{name} is missing, empty or cut short")
+        for draft in self.drafts:
+            if draft.has_model:
+                Stored.read(self.files(draft))
+
+    def _sizes(self) -> dict[str, int]:
+        paths = (path for draft in self.drafts for path in self.files(draft).rglob("*") if path.is_file())
+        return {path.relative_to(self.folder).as_posix(): path.stat().st_size for path in paths}
 
     def files(self, draft: Draft) -> Path:
         (path := self.folder / draft.tags.get(ORIGIN_TAG, draft.id)).mkdir(exist_ok=True)
@@ -108,14 +127,10 @@ class PendingRuns:
     def _find_or_create(self, draft: Draft) -> str:
         client = connect()
         with store_errors():
-            try:
-                if (run := client.get_run(draft.id)).info.lifecycle_stage == "active":
-                    if CAUSE_TAG in run.data.tags:
-                        client.delete_tag(draft.id, CAUSE_TAG)
-                    return draft.id
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                    raise
+            if (run := if_visible(lambda: client.get_run(draft.id))) and run.info.lifecycle_stage == "active":
+                if CAUSE_TAG in run.data.tags:
+                    client.delete_tag(draft.id, CAUSE_TAG)
+                return draft.id
             draft.tags[ORIGIN_TAG], experiment = draft.id, experiment_id(self.experiment)
             copies = client.search_runs([experiment], f"tags.`{ORIGIN_TAG}` = '{draft.id}'")
             run = (
@@ -131,8 +146,8 @@ class PendingRuns:
 
     def _write_manifest(self) -> None:
         state = {"format_version": FORMAT_VERSION, "store": self.store, "experiment": self.experiment}
-        runs = [asdict(draft) for draft in self.drafts]
-        (self.folder / MANIFEST).write_text(json.dumps(state | {"runs": runs}), encoding="utf-8")
+        contents = {"runs": [asdict(draft) for draft in self.drafts], "sizes": self._sizes()}
+        (self.folder / MANIFEST).write_text(json.dumps(state | contents), encoding="utf-8")
 
     def _keep(self) -> str:
         """Move out of the temporary directory, and say what the user should do."""

@@ -16,6 +16,7 @@ from doselab.tracking.store.connection import connect, experiment_id, store_erro
 
 RECORD_FORMAT = 1
 PAGE_SIZE = 1000
+VERDICT_TAG, RANK_TAG = "doselab.verdict", "doselab.rank"
 _FINISHED_FITS = f"tags.`{KIND_TAG}` = 'fit' AND attributes.status = 'FINISHED'"
 
 
@@ -25,6 +26,7 @@ class FitRun:
 
     id: str
     name: str
+    experiment_id: str
     started: int  # milliseconds since 1970
     params: dict[str, str]
     metrics: dict[str, float]
@@ -81,6 +83,19 @@ def find_fits(
         return [_as_fit(run) for run in _search(experiment_ids, filter)]
 
 
+def rivals_filter(digest: str, scorer: str) -> str:
+    """The finished fits that are ranked together."""
+    return f"{_FINISHED_FITS} AND params.`data.digest` = '{digest}' AND tags.`doselab.scorer` = '{scorer}'"
+
+
+def rivals_of(run_id: str) -> list[FitRun]:
+    """In its experiment, itself among them."""
+    with store_errors():
+        run = connect().get_run(run_id)
+        query = rivals_filter(run.data.params["data.digest"], run.data.tags["doselab.scorer"])
+        return [_as_fit(each) for each in _pages([run.info.experiment_id], query)]
+
+
 def _fits_of(run_id: str) -> list[Run]:
     run = connect().get_run(run_id)
     if run.data.tags.get(KIND_TAG) != "fit":
@@ -94,7 +109,11 @@ def _fits_of(run_id: str) -> list[Run]:
 
 
 def _search(experiment_ids: list[str], filter: str | None) -> Iterator[Run]:
-    query, token = f"{_FINISHED_FITS} AND {filter}" if filter else _FINISHED_FITS, None
+    return _pages(experiment_ids, f"{_FINISHED_FITS} AND {filter}" if filter else _FINISHED_FITS)
+
+
+def _pages(experiment_ids: list[str], query: str) -> Iterator[Run]:
+    token = None
     while True:
         page = connect().search_runs(experiment_ids, query, max_results=PAGE_SIZE, page_token=token)
         yield from page
@@ -111,6 +130,7 @@ def _as_fit(run: Run) -> FitRun:
     return FitRun(
         id=run.info.run_id,
         name=run.info.run_name,
+        experiment_id=run.info.experiment_id,
         started=run.info.start_time,
         params=run.data.params,
         metrics=run.data.metrics,
@@ -119,6 +139,17 @@ def _as_fit(run: Run) -> FitRun:
 
 
 def load_curve(run_id: str) -> Curve:
+    if (content := read_artifact(run_id, "curve.json")) is None:
+        raise DoselabError(f"The run {run_id} has lost its curve.json.")
+    try:
+        return Curve.from_state(json.loads(content))
+    except (ValueError, LookupError, TypeError) as error:
+        raise DoselabError(f"The curve of the run {run_id} cannot be read: {error}") from None
+
+
+def read_artifact(run_id: str, name: str) -> bytes | None:
+    """A file at the top of the run's artifacts, if it has one."""
     with TemporaryDirectory() as folder, store_errors():
-        path = Path(connect().download_artifacts(run_id, "curve.json", folder))
-        return Curve.from_state(json.loads(path.read_bytes()))
+        if name not in [each.path for each in connect().list_artifacts(run_id)]:
+            return None
+        return Path(connect().download_artifacts(run_id, name, folder)).read_bytes()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -10,8 +10,8 @@ from uuid import uuid4
 from mlflow.entities import Run
 
 from doselab.tracking.runs.drafts import CAUSE_TAG
-from doselab.tracking.runs.lifecycle import ActiveRun, launched_run_id, tracked_run
-from doselab.tracking.store.connection import connect, experiment_id, store_errors
+from doselab.tracking.runs.lifecycle import KIND_TAG, ActiveRun, experiment_of, launched_run_id, tracked_run
+from doselab.tracking.store.connection import Denied, connect, store_errors
 
 KEY_TAG = "doselab.study_key"
 JOURNAL_TAG = "doselab.study_journal"
@@ -34,7 +34,7 @@ class StudyRun:
     has_cells: bool  # whether the runs under it are whole, and for as many replicates as now
 
     def cell(self, scenario: str, estimator: str, *, failed: bool) -> ActiveRun:
-        cell = self.run.child(f"{scenario} / {estimator}", kind="study_cell")
+        cell = self.run.child(f"{estimator} / {scenario}", kind="study_cell")
         cell.draft.log(params={"scenario": scenario, "estimator": estimator})
         if failed:
             cell.draft.status = "FAILED"
@@ -43,19 +43,25 @@ class StudyRun:
 
     def remove_cells(self) -> None:
         """A run's curve cannot be logged over, so a study that has grown gets new runs for its cells."""
-        client, under_it = connect(), f"tags.mlflow.parentRunId = '{self.run.id}'"
+        client, cells = connect(), cells_filter(self.run.id)
         with store_errors():
-            while cells := client.search_runs([self.run.experiment_id], under_it):
-                for cell in cells:
+            while found := client.search_runs([self.run.experiment_id], cells):
+                for cell in found:
                     if cell.info.status == "RUNNING":
                         client.set_terminated(cell.info.run_id, "KILLED")
-                    client.delete_run(cell.info.run_id)
+                    client.set_tag(cell.info.run_id, KIND_TAG, "superseded_cell")
+                    with suppress(Denied), store_errors():  # an account with EDIT may not delete
+                        client.delete_run(cell.info.run_id)
+
+
+def cells_filter(study_id: str) -> str:
+    return f"tags.`mlflow.parentRunId` = '{study_id}' AND tags.`{KIND_TAG}` = 'study_cell'"
 
 
 def find_study(key: str, experiment: str | None) -> StoredStudy:
     client, launched = connect(), launched_run_id()
     with store_errors():
-        searched = client.get_run(launched).info.experiment_id if launched else experiment_id(experiment)
+        searched = experiment_of(launched, experiment)
         found = client.search_runs([searched], f"tags.`{KEY_TAG}` = '{key}'")
     # The journal's name becomes a file's, and others may write to the store.
     runs = [run for run in found if re.fullmatch("[0-9a-f]{32}", run.data.tags.get(JOURNAL_TAG, ""))]

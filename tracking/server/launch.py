@@ -1,6 +1,7 @@
 """MLflow's own tracking server, checked before it starts and run lean."""
 
 import os
+import re
 import secrets
 import socket
 from collections.abc import Callable
@@ -16,8 +17,9 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy import URL, inspect, text
 
 from doselab.models.errors import DoselabError, InputError
+from doselab.tracking.runs.views import VIEW_TAG, view_url
 from doselab.tracking.server.settings import ServerSettings
-from doselab.tracking.store.connection import connect, is_server, runs_url, tracking_uri
+from doselab.tracking.store.connection import connect, is_server, tracking_uri
 from doselab.tracking.store.databases import connection, database_url, is_sqlite
 
 STORE_VARIABLE = "MLFLOW_BACKEND_STORE_URI"
@@ -55,7 +57,7 @@ def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
 
     _check_port(settings)
     _check_artifacts(settings)
-    link = runs_url(_inspect_store(settings), settings.public_urls[0])
+    link = view_url(*_inspect_store(settings), settings.public_urls[0])
     address = _set_environment(settings)
     if not settings.proxies_artifacts:
         connect()  # creates a new store under the lock that fits take
@@ -100,16 +102,16 @@ def _check_artifacts(settings: ServerSettings) -> None:
         raise DoselabError(f"Cannot keep artifacts in {root}: {error}") from None
 
 
-def _inspect_store(settings: ServerSettings) -> str:
-    """Check that the store suits this server, and return the experiment of its latest run."""
+def _inspect_store(settings: ServerSettings) -> tuple[str, str | None]:
+    """Check that the store suits this server, and return the experiment and the view of its latest fit."""
     with connection(settings.store) as database:
         if not inspect(database).has_table("experiments"):
-            return "0"
+            return "0", None
         active = "WHERE lifecycle_stage = 'active'"
         places = database.execute(text(f"SELECT name, artifact_location FROM experiments {active}")).all()
-        latest = database.scalar(
-            text(f"SELECT experiment_id FROM runs {active} ORDER BY start_time DESC LIMIT 1")
-        )
+        runs = f"runs LEFT JOIN tags ON tags.run_uuid = runs.run_uuid AND key = '{VIEW_TAG}' {active}"
+        query = f"SELECT experiment_id, value FROM {runs} ORDER BY value IS NULL, start_time DESC LIMIT 1"
+        experiment, view = database.execute(text(query)).first() or (0, None)
     local = [(name, place) for name, place in places if urlsplit(place).scheme in ("", "file")]
     if settings.is_public and local:
         raise InputError(
@@ -117,7 +119,9 @@ def _inspect_store(settings: ServerSettings) -> str:
             "machine would write them to its own disk, where nobody else finds them. Give the team a new "
             "store, such as --store sqlite:///team.db."
         )
-    return str(latest or 0)
+    return str(experiment), view if re.fullmatch(
+        r"[\w&=]+", view or ""
+    ) else None  # others write to the store
 
 
 def _set_environment(settings: ServerSettings) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import socket
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -84,7 +85,12 @@ class ServerSettings:
     @property
     def public_urls(self) -> list[str]:
         host = socket.gethostname() if self.host in _WILDCARDS else self.host
-        return [url.rstrip("/").lower() for url in self.urls] or [_url(host.lower(), self.port)]
+        # A browser leaves the scheme's own port out of its Host and Origin.
+        urls = [
+            re.sub(r"^(https://.*):443$|^(http://.*):80$", r"\1\2", url.rstrip("/").lower())
+            for url in self.urls
+        ]
+        return urls or [_url(host.lower(), self.port)]
 
     def arguments(self) -> list[str]:
         """Those of `mlflow server`. The store is left to the environment."""

@@ -11,6 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from threading import Thread
+from typing import TypeVar
 from urllib.parse import unquote
 from uuid import uuid4
 from warnings import catch_warnings
@@ -29,10 +30,22 @@ from doselab.tracking.store.redaction import redact, redact_message
 
 DEFAULT_EXPERIMENT = "Default"
 ANSWER_SECONDS = 5.0
+# For doselab's own requests alone, and not for its host program's. A value that the user has set wins.
+_CLIENT_SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # the default waits minutes for a lost server
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # the URL may hold a password
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+
+Found = TypeVar("Found")
 
 
 class StoreError(DoselabError):
     """The tracking store failed, or refused a request."""
+
+
+class Denied(InputError):
+    """The account may not do that."""
 
 
 class Unreachable(StoreError):
@@ -41,11 +54,18 @@ class Unreachable(StoreError):
 
 def tracking_uri() -> str:
     """`MLFLOW_TRACKING_URI`, else `mlflow.db` in the working directory. It may hold a password."""
-    uri = mlflow.get_tracking_uri()
+    # Beside an older MLflow's ./mlruns, MLflow's own default is that folder, which it then refuses.
+    uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else "sqlite:///mlflow.db"
     # A relative file would follow the working directory, and would not say where kept runs belong.
     if relative := re.fullmatch(r"sqlite:///([^/:?][^:?]*)", uri):
         return str(path_to_local_sqlite_uri(Path(unquote(relative[1])).absolute()))
     return uri
+
+
+def registry_uri() -> str:
+    """`MLFLOW_REGISTRY_URI`, else the tracking store's own."""
+    uri = mlflow.get_registry_uri()
+    return tracking_uri() if uri == mlflow.get_tracking_uri() else uri
 
 
 def store_address() -> str:
@@ -59,26 +79,26 @@ def is_server(uri: str) -> bool:
 
 def connect() -> MlflowClient:
     """A client of the store, which is known to answer and is created if new."""
-    return _open(tracking_uri())
+    return _open(tracking_uri(), registry_uri())
 
 
 @cache
-def _open(uri: str) -> MlflowClient:
+def _open(uri: str, registry: str) -> MlflowClient:
     with store_errors():
         if is_server(uri):
-            client = MlflowClient(uri)
+            client = MlflowClient(uri, registry)
             _within_deadline(lambda: client.search_experiments(max_results=1))
             return client
         if uri.startswith(("postgresql", "mysql", "mssql")):
             # MLflow itself would retry a database that is down for minutes.
             _within_deadline(lambda: create_engine(uri, poolclass=NullPool).connect().close())
         if uri.startswith("sqlite:///"):
-            return _open_file(uri)
+            return _open_file(uri, registry)
         with _creation_lock(redact(uri)):
-            return MlflowClient(uri)
+            return MlflowClient(uri, registry)
 
 
-def _open_file(uri: str) -> MlflowClient:
+def _open_file(uri: str, registry: str) -> MlflowClient:
     path = Path(make_url(uri).database or "").resolve()
     try:
         with _creation_lock(str(path)):
@@ -86,10 +106,10 @@ def _open_file(uri: str) -> MlflowClient:
                 _create_file(path)
             # MLflow itself would retry a file that it cannot open for minutes.
             create_engine(uri, poolclass=NullPool).connect().close()
-            return MlflowClient(uri)
+            return MlflowClient(uri, registry)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(
-            f"Cannot create the tracking store {path}: {error}. Set MLFLOW_TRACKING_URI."
+            f"Cannot create the tracking store {path}: {error}. Free some room, or set MLFLOW_TRACKING_URI."
         ) from None
 
 
@@ -131,10 +151,31 @@ def _within_deadline(request: Callable[[], object]) -> None:
 @contextmanager
 def store_errors() -> Iterator[None]:
     """Turn a failure of the store into an error that names its cause and no password."""
+    settings = _CLIENT_SETTINGS | {"MLFLOW_TRACKING_URI": tracking_uri()}  # MLflow makes clients of its own
+    unset = {name: value for name, value in settings.items() if name not in os.environ}
+    os.environ.update(unset)
     try:
         yield
     except (MlflowException, SQLAlchemyError, RequestException, TimeoutError) as error:
         raise _explain(error) from None
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+def if_visible(fetch: Callable[[], Found]) -> Found | None:
+    """None for what does not exist. With accounts, MLflow answers 403 for that too."""
+    with store_errors():
+        try:
+            return fetch()
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST" or _is_denial(error):
+                return None
+            raise
+
+
+def _is_denial(error: Exception) -> bool:
+    return getattr(error, "error_code", None) == "PERMISSION_DENIED" or "error code 403" in str(error)
 
 
 def _explain(error: Exception) -> DoselabError:
@@ -143,8 +184,13 @@ def _explain(error: Exception) -> DoselabError:
     if code == "UNAUTHENTICATED" or re.search(r"error code 401|authentication failed", detail):
         where = "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD" if is_server(store) else "its URI"
         return InputError(f"The tracking store at {store} refused the credentials. Check {where}.")
-    if code == "PERMISSION_DENIED" or "error code 403" in detail:
-        return InputError(f"The tracking store at {store} denied permission: {detail}")
+    if full := re.search(r"database or disk is full|No space left on device|readonly database", detail):
+        remedy = "Make it and its folder writable" if "readonly" in full[0] else "Free some room there"
+        return StoreError(
+            f"Cannot write to the tracking store at {store}: {full[0]}. {remedy}, or set MLFLOW_TRACKING_URI."
+        )
+    if _is_denial(error):
+        return Denied(f"The tracking store at {store} denied permission: {detail}")
     if code in ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST"):
         return InputError(detail)
     if isinstance(error, TimeoutError) or re.search(r"Max retries|timeout|[Cc]onnection", detail):
@@ -164,7 +210,7 @@ def experiment_id(name: str | None = None, *, create: bool = True) -> str:
     name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
     client = connect()
     with store_errors():
-        if (experiment := client.get_experiment_by_name(name)) is None:
+        if (experiment := if_visible(lambda: client.get_experiment_by_name(name))) is None:
             if not create:
                 raise unknown("experiment", name, [each.name for each in client.search_experiments()])
             try:

@@ -31,6 +31,7 @@ class Coding:
     median: float | None = None  # fills the gaps, where they are not left to imputation
     has_indicator: bool = False
     absorbed: bool = False
+    pooled: tuple[tuple[str, int], ...] = ()  # each rare label, with the level that it joined. Never stored
 
     def read(self, cells: Cells, reader: NumberReader, unseen_as_gaps: bool) -> Floats:
         """(rows,): the values of another table's column."""
@@ -45,7 +46,7 @@ class Coding:
             return reader.read(cells)
         codes, levels = encode(cells, self._places)
         gap = self._places.get(MISSING_LEVEL, np.nan)
-        places = self._places | {MISSING_LEVEL: gap}
+        places = self._places | {MISSING_LEVEL: gap} | ({} if unseen_as_gaps else dict(self.pooled))
         known = np.array([places.get(level, gap if unseen_as_gaps else -1) for level in levels], float)
         cells.refuse(
             known[codes] < 0, "The fitted rows lack that level. Merge it with one, or drop its rows."

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from doselab.models.arrays import Floats, weighted_quantile
+from doselab.models.arrays import Floats, Ints, weighted_quantile
+from doselab.models.constants import ABSORBED_LEVELS
+from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.data.groups import can_be_groups, is_id, varies_within
 from doselab.models.data.preparation import Preparation
 from doselab.models.data.roles import Roles
@@ -25,7 +28,8 @@ from doselab.models.data.validation.numerals import is_numeric
 from doselab.models.data.validation.rows import RowReader
 from doselab.models.errors import InputError
 
-ABSORBED_LEVELS = 50  # from here a category costs less, and confounds less, as fixed effects
+MOST_POOLED = 0.2  # of the rows; with more in rare levels, pooling them would leave confounding
+RARE_LEVEL = "(rare)"
 _IF_CATEGORY = " If the column is a category, declare it categorical."
 
 
@@ -35,6 +39,18 @@ def is_category(cells: Cells, roles: Roles) -> bool:
     return cells.name not in roles.numeric and (
         cells.name in roles.categorical or typed or not is_numeric(cells)
     )
+
+
+def _with_rare_pooled(coding: Coding, values: Floats, counts: Ints) -> tuple[Coding, Floats]:
+    """Rare levels make one. If that is rare too, they join the commonest."""
+    if not (is_rare := counts < LEAST_ROWS).any():
+        return coding, values
+    kept, rare = (list(compress(coding.levels or (), chosen)) for chosen in (~is_rare, is_rare))
+    joined = len(kept) if counts[is_rare].sum() >= LEAST_ROWS else int(counts[~is_rare].argmax())
+    places = np.append(np.where(is_rare, joined, np.cumsum(~is_rare) - 1), np.nan)
+    levels = (*kept, *[RARE_LEVEL] * (joined == len(kept)))
+    pooled = replace(coding, levels=levels, pooled=tuple((label, joined) for label in rare))
+    return pooled, places[np.nan_to_num(values, nan=-1).astype(int)]
 
 
 class CovariateReader:
@@ -104,8 +120,9 @@ class CovariateReader:
         if levels[-1] == MISSING_LEVEL:
             levels = levels[:-1]
             values[codes == len(levels)] = np.nan
-        if len(levels) < ABSORBED_LEVELS:
-            return Coding(cells.name, levels, codes=missing), values
+        counts = np.bincount(codes)[: len(levels)]
+        if len(levels) < ABSORBED_LEVELS and counts[counts < LEAST_ROWS].sum() <= MOST_POOLED * counts.sum():
+            return _with_rare_pooled(Coding(cells.name, levels, codes=missing), values, counts)
         # A row of no known level shares one with no other. No cell is read as an empty label.
         gaps = np.flatnonzero(np.isnan(values))
         values[gaps] = len(levels) + np.arange(len(gaps))
@@ -145,6 +162,8 @@ class CovariateReader:
             - {*self._roles.categorical, *self._roles.fixed_effects, *self.groups}
         ):
             self.notes.insert(0, f"Read as categories, with their numbers of levels: {found}.")
+        if pooled := [f"{c.name!r} ({len(c.pooled)})" for c in self.codings if c.pooled]:
+            self.notes.append(f"Levels of fewer than {LEAST_ROWS} rows were pooled: {listed(pooled)}.")
         if self.groups:
             self.notes.append(
                 f"Read as ids of groups, each with a level of its own: {sizes(self.groups)}. "

@@ -70,7 +70,8 @@ def interpolation_variance(values: Floats, scale: DoseScale) -> Floats:
     The step lies anywhere between them, so the straight line errs by J² / 6 on average. So does a line
     between two independent errors of J / 2.
     """
-    variance, inner = np.zeros(len(values)), np.arange(2, len(scale.grid) - 2)
+    # The outermost nodes may lie beyond every row.
+    variance, inner = np.zeros(len(values)), np.arange(3, len(scale.grid) - 3)
     around = inner[:, None] + np.array([-2, -1, 1, 2])
     offsets = scale.grid[around] - scale.grid[inner, None]
     powers = (offsets / np.ptp(offsets, axis=1, keepdims=True))[:, :, None] ** np.arange(4)

@@ -8,6 +8,7 @@ import numpy as np
 
 from doselab.models.arrays import Floats, glance
 from doselab.models.constants import REACH, TAMING_GAIN
+from doselab.models.data.anonymity import LEAST_ROWS, outer_range, pooled_values
 from doselab.models.learners.outcome import recipes
 from doselab.models.learners.outcome.features import Feature, FeatureTable
 
@@ -25,7 +26,7 @@ class Taming:
         values = glance(column)
         if len(np.unique(values)) <= 3:
             return None
-        low, quartile, median, upper, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
+        low, quartile, median, upper, high = np.quantile(pooled_values(values), [0, 0.25, 0.5, 0.75, 1])
         spread = upper - quartile or np.abs(values - median).mean()
         candidates = [cls(median, spread), cls(low, spread / 4), cls(low, spread), cls(high, spread / 4)]
         if column.min() - zero > 1e-9 * spread:
@@ -48,7 +49,7 @@ class Covariates:
     @classmethod
     def of(cls, table: FeatureTable) -> Self:
         design = table.sample.design
-        low, high = design.min(axis=0), design.max(axis=0)
+        low, high = np.array([outer_range(column) for column in design.T]).reshape(-1, 2).T
         limits = zip(low - REACH * (high - low), high + REACH * (high - low), strict=True)
         columns = [table.derive(partial(recipes.bounded, *ends), j) for j, ends in enumerate(limits)]
         return cls(columns, {tamed(table, columns[j]): columns[j] for j in np.flatnonzero(high > low)})
@@ -63,14 +64,21 @@ def tamed(table: FeatureTable, feature: Feature) -> Feature:
     if taming is None:
         return feature
     # What is still extreme is cut off, since squares and products would blow it up again.
-    low, high = np.quantile(taming(table[feature]), [0.001, 0.999])
+    low, high = _extremes(taming(table[feature]))
     return table.derive(partial(recipes.tamed, taming.origin, taming.width, low, high), [feature])
 
 
 def logarithm(table: FeatureTable, column: Feature) -> Feature | None:
     """Of a positive column that spans enough for its logarithm to bend."""
     values = column.centre + column.scale * table[column]
-    low, high = np.quantile(values, [0.001, 0.999])
+    low, high = _extremes(values)
     if column.levels <= 3 or values.min() <= 1e-9 * column.scale or high < 2 * low:
         return None
     return table.derive(partial(recipes.logarithm, column.centre, column.scale, low), [column])
+
+
+def _extremes(values: Floats) -> Floats:
+    """The outer thousandths begin here. In a small sample those would be single rows, and nothing is cut."""
+    if len(values) < 1000 * LEAST_ROWS:
+        return np.array(outer_range(values))
+    return np.asarray(np.quantile(values, [0.001, 0.999]))

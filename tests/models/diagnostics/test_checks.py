@@ -89,7 +89,7 @@ def test_a_few_heavy_rows_are_reported(draw, analyse):
 
     assessment = assess(analyse(draw(600)).fit({"lopsided": Lopsided()})[0])
     assert assessment.metrics["effective_sample_size"] == pytest.approx(1190**2 / (5 * 119**2 + 595))
-    assert list(assessment.tables["weights"]["share_of_weight"][:2]) == pytest.approx([0.1, 0.5])
+    assert list(assessment.tables["weights"]["share_of_weight"][:2]) == pytest.approx([0.5, 600 / 1190])
     assert concerns(assessment)["extreme_weights"] is True
 
 

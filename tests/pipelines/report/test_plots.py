@@ -13,6 +13,7 @@ GRID = np.arange(1.0, 21)
 CURVE = Curve(
     dose_name=r"price $\frac{$ <b>&",
     outcome_name="売上 $ per $\x07",
+    measure="mean 売上 $ per $\x07",
     grid=GRID,
     atoms=np.array([0.0]),
     estimates=np.append(GRID / 10, -1),

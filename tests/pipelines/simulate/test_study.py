@@ -13,6 +13,7 @@ from doselab.pipelines.simulate.replicate import score
 from doselab.pipelines.simulate.study import prepare
 from doselab.pipelines.simulate.summary import rank_quality
 from doselab.pipelines.simulate.tables import as_markdown
+from doselab.tracking import ADOPTED_VARIABLE
 from doselab.tracking.store.connection import connect
 
 SEEDS = [child_seed(0, "replicate", number) for number in range(6)]
@@ -75,7 +76,7 @@ def test_a_study_from_a_config_is_written_and_recorded(lab, capsys):
     [study], cells = lab.runs("study"), {run.info.run_name: run for run in lab.runs("study_cell")}
     assert len(cells) == 4
     assert {run.info.status for run in [study, *cells.values()]} == {"FINISHED"}
-    run, client = cells["line slope=5 / linear"], connect()
+    run, client = cells["linear / line slope=5"], connect()
     assert run.data.tags["mlflow.parentRunId"] == study.info.run_id
     assert run.data.metrics["curve_mse"] == pytest.approx(cell.curve_mse)
     path = Path(client.download_artifacts(run.info.run_id, "replicates.jsonl"))
@@ -142,7 +143,7 @@ class TestResuming:
     def test_a_run_of_mlflow_run_is_adopted_and_still_resumes(self, lab, monkeypatch):
         assert lab.run() == 0
         launched = connect().create_run(lab.runs("study")[0].info.experiment_id).info.run_id
-        monkeypatch.setenv("MLFLOW_RUN_ID", launched)
+        monkeypatch.setenv(ADOPTED_VARIABLE, launched)
         assert lab.run("--scheduler=", "--jobs=") == 0
         assert self.drawn(lab) == []
         assert launched in [run.data.tags["mlflow.parentRunId"] for run in lab.runs("study_cell")]

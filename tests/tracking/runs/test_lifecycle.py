@@ -10,7 +10,9 @@ import pytest
 
 from doselab.cli import main
 from doselab.models.errors import InputError
-from doselab.tracking.runs.lifecycle import Terminated, tracked_run
+from doselab.models.runtime.signals import Terminated
+from doselab.tracking import ADOPTED_VARIABLE
+from doselab.tracking.runs.lifecycle import tracked_run
 from doselab.tracking.runs.pending import pending_folders
 from doselab.tracking.store import connection as stores
 from doselab.tracking.store.connection import StoreError, connect, experiment_id
@@ -63,7 +65,7 @@ def test_a_stopped_run_says_why_and_spares_finished_siblings(store, stop, error,
 
 def test_the_run_of_mlflow_run_is_adopted_with_its_experiment(store, monkeypatch):
     launched = connect().create_run(experiment_id("theirs"), tags={"mlflow.source.name": "project"})
-    monkeypatch.setenv("MLFLOW_RUN_ID", launched.info.run_id)
+    monkeypatch.setenv(ADOPTED_VARIABLE, launched.info.run_id)
     with tracked_run("gbm", kind="fit", experiment="ours"):
         pass
     [run] = all_runs()
@@ -172,3 +174,15 @@ def test_telemetry_is_off_unless_turned_on(setting, disabled):
     code = "import doselab.tracking, os; print(os.environ['MLFLOW_DISABLE_TELEMETRY'].title())"
     output = subprocess.check_output([sys.executable, "-c", code], env=environment | setting, text=True)
     assert output.strip() == disabled
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("runs.json", '{"format_version": 1}'), ("note.txt", ""), ("note.txt", "ke")]
+)
+def test_a_damaged_folder_is_named_and_blocks_no_other(kept, capsys, name, content):
+    damaged = copytree(kept, kept.with_name("damaged"))
+    next(damaged.rglob(name)).write_text(content)
+    assert main(["upload"]) == 2
+    assert f"{damaged} holds no whole runs" in capsys.readouterr().err
+    assert (kept.exists(), damaged.exists()) == (False, True)
+    assert_arrived_once()

@@ -43,7 +43,7 @@ def test_a_personal_server_keeps_artifacts_where_direct_clients_do(host):
 def test_mlflow_accepts_the_public_name_and_loopback_but_no_other():
     from mlflow.server.security_utils import is_allowed_host_header
 
-    settings = ServerSettings(store=POSTGRES, auth=True, urls=("https://MLflow.example.org/",))
+    settings = ServerSettings(store=POSTGRES, auth=True, urls=("https://MLflow.example.org:443/",))
     hosts = option(settings, "--allowed-hosts").split(",")
     asked = ["mlflow.example.org", "localhost:8080", "[::1]:5000", "other.example.org"]
     assert [is_allowed_host_header(hosts, host) for host in asked] == [True, True, True, False]
@@ -83,6 +83,6 @@ def test_the_default_store_is_the_one_that_fits_use(monkeypatch):
 def test_a_store_with_local_artifacts_is_served_to_its_owner_but_not_to_a_team():
     connect().create_run(latest := experiment_id("made locally"))
     store = database_url(tracking_uri(), "--store")
-    assert server._inspect_store(ServerSettings(store=store)) == latest
+    assert server._inspect_store(ServerSettings(store=store)) == (latest, None)
     with pytest.raises(InputError, match="its own disk"):
         server._inspect_store(ServerSettings(store=store, auth=True, urls=("https://mlflow.example.org",)))

@@ -6,7 +6,7 @@ import pytest
 from doselab.cli import main
 from doselab.models.errors import InputError
 from doselab.models.rows.storage import Stored
-from doselab.pipelines.promote import Refused, promote, register, roll_back
+from doselab.pipelines.registry.promote import Refused, promote, register, roll_back
 from doselab.tracking.registry.served_model import log_model
 from doselab.tracking.runs.lifecycle import tracked_run
 from doselab.tracking.runs.queries import RECORD_FORMAT
@@ -176,3 +176,35 @@ def test_a_version_whose_files_are_gone_is_not_promoted(name, fit):
 def test_mistakes_exit_2(arguments, message, capsys):
     assert main(["promote", *arguments]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_version_registered_in_the_ui_is_known_by_its_run(name, fit):
+    connect().create_registered_model(name)
+    connect().create_model_version(name, connect().get_run(fit(1)).data.tags["doselab.model"])
+    connect().set_registered_model_alias(name, "champion", "1")
+    with pytest.raises(Refused, match=r"estimates 'sales' by 'ads'.*\n.*--force"):
+        promote(name, run_ids=[fit(0.5, outcome="visits")], reason="Trust me")
+
+
+def test_a_new_reason_for_the_champion_is_kept(name, fit):
+    promote(name, run_ids=[fit(1)], reason="First")
+    promote(name, reason="Audited *again*")
+    assert champion(name).tags["doselab.champion.reason"].startswith("Audited *again*. First.")
+    assert champion(name).description.startswith(r"@champion: Audited \*again\*. First.")
+
+
+def test_a_promotion_that_is_overtaken_checks_again(name, fit, monkeypatch):
+    from doselab.pipelines.registry import promote as pipeline
+
+    promote(name, run_ids=[fit(3)])
+    check, better, rivals = pipeline.check, fit(2), [fit(1)]
+
+    def overtaken(*arguments):
+        if rivals:
+            promote(name, run_ids=[rivals.pop()])
+        return check(*arguments)
+
+    monkeypatch.setattr(pipeline, "check", overtaken)
+    with pytest.raises(Refused, match="worse than version 2"):
+        promote(name, run_ids=[better])
+    assert (roll_back(name).version.number, connect().get_registered_model(name).tags) == (1, {})
