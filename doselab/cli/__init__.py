@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -67,6 +68,8 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 2 for a user's mistake, 1 for a failure, 130 or 143 when stopped."""
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    # MLflow logs a database's error with its traceback, and then raises it for the one message below.
+    logging.getLogger("mlflow.store.db.utils").addFilter(_is_no_error)
     gc.set_threshold(100_000)  # at the default, a long search of runs is mostly garbage collection
     atexit.register(gc.freeze)  # or Python spends a second collecting the libraries' objects as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column name's letters
@@ -76,6 +79,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as exit:
         return int(exit.code or 0)
     return 0
+
+
+def _is_no_error(record: logging.LogRecord) -> bool:
+    return record.levelno < logging.ERROR
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:

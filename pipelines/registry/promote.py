@@ -111,13 +111,13 @@ def _restated(holder: Version, alias: str, reason: str) -> Promotion:
         return Promotion(holder, holder, holder.reason(alias))
     record = " ".join([*_sentence(reason), holder.reason(alias)]).strip()
     versions.log_event(holder, alias, reason, reason=record)
-    versions.describe(holder, markdown_text(f"@{alias}: {record}"))
+    versions.describe(holder, markdown_text(f"As {alias}: {record}"))
     return Promotion(holder, holder, record)
 
 
 def _move(version: Version, alias: str, record: str, earlier: list[int]) -> None:
     versions.move_alias(version, alias, reason=record, predecessors=earlier)
-    versions.describe(version, markdown_text(f"@{alias}: {record}"))
+    versions.describe(version, markdown_text(f"As {alias}: {record}"))
 
 
 def roll_back(name: str, *, alias: str = "champion", reason: str | None = None) -> Promotion:
