@@ -103,12 +103,14 @@ dependencies:
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pyparsing==3.3.4
+      - pyreadstat==1.3.9
       - python-calamine==0.12.0
       - python-dateutil==2.9.0.post0
       - python-dotenv==1.2.5
       - python-multipart==0.0.37
       - pytorch-lightning==2.6.6
       - pyyaml==6.0.5
+      - rdata==1.1.0
       - requests==2.34.2
       - rich==15.0.0
       - s3transfer==0.19.5
@@ -141,6 +143,7 @@ dependencies:
       - werkzeug==3.1.9
       - wrapt==2.5.2
       - wtforms==3.3.2
+      - xarray==2026.9.0
       - yarl==1.25.1
       - zict==3.0.0
       - zipp==4.1.2

@@ -13,6 +13,7 @@ import pandas as pd
 from doselab.curve_questions import CurveQuestions
 from doselab.fitted import Source
 from doselab.models.analysis import Analysis
+from doselab.models.data.frames import AnyFrame, as_frame
 from doselab.models.data.roles import OUTCOME_ROLES, Role, takes_roles
 from doselab.models.data.validation import validate, validate_population
 from doselab.models.data.validation.names import as_roles
@@ -186,13 +187,13 @@ class DoseResponse(CurveQuestions, RowQuestions):
         return self
 
     @takes_roles(_keyword)
-    def fit(self, frame: pd.DataFrame, **roles: Any) -> Self:
+    def fit(self, frame: AnyFrame, **roles: Any) -> Self:
         """Estimate the curve. Its `notes` also go to the "doselab" logger.
 
         Parameters
         ----------
         frame
-            The table. It is left as it is.
+            A pandas, Polars or Arrow table. It is left as it is.
         {roles}
 
         Examples
@@ -200,10 +201,11 @@ class DoseResponse(CurveQuestions, RowQuestions):
         >>> DoseResponse(estimator="ipw").fit(frame, dose="ads", outcome="sales", covariates=["inc*"])
         <DoseResponse ipw: 'sales' by 'ads', 500 rows>
         """
+        table = as_frame(frame)
         with show_progress():
-            [result] = self._analysis(frame, roles).fit()
+            [result] = self._analysis(table, roles).fit()
         # The copy is free: pandas copies a column only when the user changes it.
-        self._source = Source.of(result, result, frame.copy(deep=False))
+        self._source = Source.of(result, result, table.copy(deep=False))
         return self
 
     @property
@@ -211,7 +213,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         """How the table was read: rows dropped or trimmed, gaps filled, and values that look wrong."""
         return self.result.analysis.sample.notes
 
-    def for_population(self, frame: pd.DataFrame) -> Self:
+    def for_population(self, frame: AnyFrame) -> Self:
         """The same analysis, averaged over the covariate rows of `frame` in place of the sample's own.
 
         Parameters
@@ -227,7 +229,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         source, other = self._fit("Other populations"), copy(self)
         with show_progress():
             with stage("Checking the table"):
-                population = validate_population(frame, source.own.analysis.data)
+                population = validate_population(as_frame(frame), source.own.analysis.data)
             other._source = Source.of(for_population(source.own, population), source.own, source.frame)
         return other
 
@@ -345,7 +347,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
 
 @takes_roles(_keyword, without=OUTCOME_ROLES)
 def diagnose(
-    frame: pd.DataFrame,
+    frame: AnyFrame,
     *,
     density: str | DensityModel = "auto",
     prepare: Mapping[str, Any] | None = None,
@@ -372,4 +374,4 @@ def diagnose(
 
     model = DoseResponse(density=density, prepare=prepare, seed=seed)
     with show_progress():
-        return assess_design(model._analysis(frame, roles | {"outcome": None}))
+        return assess_design(model._analysis(as_frame(frame), roles | {"outcome": None}))

@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import pandas as pd
 
 from doselab.models.analysis import Result
+from doselab.models.data.frames import as_series
 from doselab.models.data.grouping import Grouping, group_rows
 from doselab.models.data.validation.columns import TableColumns
 from doselab.models.errors import DoselabError, InputError, as_input_errors
@@ -104,7 +105,7 @@ class Fitted:
 
     def _groups(self, by: By) -> Groups:
         source = self._own("Groups")
-        if not isinstance(by, Hashable):  # such as a Series
+        if not isinstance(by := as_series(by, source.frame.index), Hashable):  # such as a Series
             return group_curves(source.own, self._grouping(by))
         if by not in source.groups:
             source.groups[by] = group_curves(source.own, self._grouping(by))

@@ -12,6 +12,7 @@ from doselab.fitted import Fitted, Source
 from doselab.models.analysis import Result
 from doselab.models.arrays import Floats
 from doselab.models.data.folds import splits
+from doselab.models.data.frames import AnyFrame, as_frame
 from doselab.models.errors import InputError, as_input_errors
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.personalising import fold_models, personalising_gain
@@ -37,7 +38,7 @@ _stand_in: ContextVar[_StandIn | None] = ContextVar("stand_in", default=None)
 
 class RowQuestions(Fitted):
     def predict(
-        self, rows: pd.DataFrame, doses: ArrayLike | None = None, baseline: float | None = None
+        self, rows: AnyFrame, doses: ArrayLike | None = None, baseline: float | None = None
     ) -> pd.DataFrame:
         """Each row's own curve: a line for each row and dose, with the frame's index in `row`.
 
@@ -60,7 +61,8 @@ class RowQuestions(Fitted):
         0    0   1.0       3.0
         1    0   3.0       7.0
         """
-        return self._stacked(lambda model: model._predict(rows, doses, baseline))
+        frame = as_frame(rows)
+        return self._stacked(lambda model: model._predict(frame, doses, baseline))
 
     def _predict(self, rows: pd.DataFrame, doses: ArrayLike | None, baseline: float | None) -> pd.DataFrame:
         model = self._answering_rows()
@@ -75,7 +77,7 @@ class RowQuestions(Fitted):
 
     def recommend(
         self,
-        rows: pd.DataFrame,
+        rows: AnyFrame,
         value: float = 1,
         value_per_dose: float = 0,
         cost: float = 0,
@@ -101,7 +103,9 @@ class RowQuestions(Fitted):
         True
         """
         model, payoff = self._answering_rows(), Payoff(value, value_per_dose, cost)
-        return pd.DataFrame(recommend(model, model.read(rows), payoff, budget), rows.index)
+        return pd.DataFrame(
+            recommend(model, model.read(frame := as_frame(rows)), payoff, budget), frame.index
+        )
 
     def personalising_gain(
         self, value: float = 1, value_per_dose: float = 0, cost: float = 0, budget: float | None = None

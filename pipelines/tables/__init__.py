@@ -38,11 +38,11 @@ def read_table(
     Parameters
     ----------
     source
-        The path of a text, Parquet, workbook or Stata file, or `sql:SELECT ...`.
+        The path of a text, Parquet, Feather, workbook, Stata, SPSS, SAS or R file, or `sql:SELECT ...`.
     columns
         Names or patterns of the columns to read. By default, all.
     sheet
-        The sheet of a workbook. By default, the one that holds `columns`.
+        The sheet of a workbook, or the data frame of an .rda file. By default, the one that holds `columns`.
     decimal
         The decimal mark, "." or ",", where the cells leave it open.
     encoding

@@ -13,9 +13,10 @@ from pyarrow import csv
 
 from doselab.models.arrays import Mask
 from doselab.models.data.validation.cells import ROW
-from doselab.pipelines.tables.grid import Numbered, header_of
+from doselab.pipelines.tables.grid import Numbered, header_of, is_number, is_words
 from doselab.pipelines.tables.request import ReadRequest, Table
 
+FOOTNOTE_ROWS = 20
 _POINT_FOR_CERTAIN = re.compile(r"-?(0\.\d+|\d+\.(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
 
 
@@ -58,6 +59,8 @@ def read_regular(
             frame.index = pd.RangeIndex(header_row + 1, lines + 1, name=ROW)
             empty = _empty_rows(table)
             frame = frame[~empty] if empty.any() else frame
+            if _may_end_in_footnotes(frame):
+                return None
             return Table(frame.set_axis([header.names[at] for at in positions], axis=1))
     return None
 
@@ -77,3 +80,14 @@ def _empty_rows(table: pa.Table) -> Mask:
         if not empty.any():
             break
     return empty
+
+
+def _may_end_in_footnotes(frame: pd.DataFrame) -> bool:
+    if frame.empty:
+        return False
+    numeric = frame.iloc[:1].map(is_number).to_numpy()[0]
+    last = frame.iloc[-FOOTNOTE_ROWS:, numeric]
+    return bool(
+        numeric.any()
+        and (last.map(is_words).any(axis=None) or not any(map(is_number, last.iloc[-1].dropna())))
+    )

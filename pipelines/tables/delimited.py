@@ -2,7 +2,7 @@
 
 import codecs
 import csv
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,10 +15,12 @@ from doselab.models.errors import InputError
 from doselab.pipelines.tables.bulk import read_regular
 from doselab.pipelines.tables.grid import HEAD_ROWS, Numbered, filled, find_header, header_of, read_rows
 from doselab.pipelines.tables.request import ReadRequest, Table
+from doselab.pipelines.tables.row_names import has_row_names
+from doselab.pipelines.tables.text_size import LONGEST_LINE, TextMeter, blocks
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # the likelier to turn up inside a value, the later
 BULK_LINES = 10_000
-_LONGEST_FIELD = 100_000_000  # a map's polygon is a single field
+MOST_FIELDS = 200_000  # in a row, used or not
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,12 @@ class _Layout:
 
 
 def read_delimited(path: Path, request: ReadRequest) -> Table:
-    csv.field_size_limit(_LONGEST_FIELD)
-    with path.open("rb", buffering=1 << 20) as file:
-        lines = sum(1 for _ in file)
-    check_size(lines - HEAD_ROWS, 1)  # before the whole file is held in memory
-    encoding = _encoding(path, request)
+    csv.field_size_limit(LONGEST_LINE)
+    meter = TextMeter()  # before the whole file is held in memory
+    with path.open("rb") as file:
+        for block in blocks(file):
+            meter.add(block)
+    lines, encoding = meter.lines, _encoding(path, request)
     if request.encoding or encoding.startswith(("utf", "ascii")):
         return _read(path, encoding, lines, request)
     guess = (
@@ -61,7 +64,12 @@ def _encoding(path: Path, request: ReadRequest) -> str:
 
 def _read(path: Path, encoding: str, lines: int, request: ReadRequest) -> Table:
     layout = _find_layout(path, encoding, request)
-    header_row, names = layout.head[0]
+    (header_row, names), notes = layout.head[0], []
+    if has_row_names(
+        [row for _, row in layout.head], layout.separator, _line(path, encoding, header_row + 1)
+    ):
+        notes = ["Each row has one field more than the header, which was taken for its name, as R writes it."]
+        layout.head[0] = header_row, (names := ["", *names])
     check_size(lines - header_row, len(request.positions(header_of(names))))
     table = None
     if lines >= BULK_LINES and layout.separator != " " and not layout.wrapped:
@@ -69,7 +77,7 @@ def _read(path: Path, encoding: str, lines: int, request: ReadRequest) -> Table:
     if table is None:
         with closing(_rows(path, encoding, layout.separator, header_row)) as rows:
             table = read_rows(names, rows, request)
-    return replace(table, commas_likely=layout.separator != ",")
+    return replace(table, notes=notes + table.notes, commas_likely=layout.separator != ",")
 
 
 def _find_layout(path: Path, encoding: str, request: ReadRequest) -> _Layout:
@@ -77,7 +85,7 @@ def _find_layout(path: Path, encoding: str, request: ReadRequest) -> _Layout:
     layouts = []
     for separator in SEPARATORS:
         with closing(_rows(path, encoding, separator)) as rows:
-            head = list(islice(rows, HEAD_ROWS))
+            head = list(_head(rows))
         if not any(filled(row) for _, row in head):
             raise InputError("The file is empty. Export it again as CSV in UTF-8.")
         at, found = find_header([row for _, row in head], request)
@@ -86,6 +94,21 @@ def _find_layout(path: Path, encoding: str, request: ReadRequest) -> _Layout:
         wrapped = any("\n" in cell for _, row in head for cell in row)
         layouts.append(_Layout(separator, head[at:], wrapped, (found, alike)))
     return max(layouts, key=lambda layout: layout.merit)
+
+
+def _head(rows: Iterable[Numbered]) -> Iterator[Numbered]:
+    """The first rows, cut short. Under the wrong separator a polygon makes a row of millions of cells."""
+    for at, (number, row) in enumerate(islice(rows, HEAD_ROWS)):
+        if len(row) > MOST_FIELDS and not at:
+            raise InputError(f"The first row has {len(row):,} fields, and the limit is {MOST_FIELDS:,}.")
+        yield number, [cell[:1000] + "\n" * ("\n" in cell[1000:]) for cell in row[:MOST_FIELDS]]
+        if len(row) > MOST_FIELDS:
+            return
+
+
+def _line(path: Path, encoding: str, number: int) -> str:
+    with path.open(encoding=encoding, errors="replace") as file:
+        return next(islice(file, number - 1, None), "")
 
 
 def _rows(path: Path, encoding: str, separator: str, header_row: int = 0) -> Generator[Numbered, None, None]:

@@ -13,8 +13,9 @@ from python_calamine import (
 )
 
 from doselab.models.errors import InputError, unknown
-from doselab.pipelines.tables.grid import HEAD_ROWS, filled, find_header, read_rows
+from doselab.pipelines.tables.grid import HEAD_ROWS, filled, find_header, header_of, read_rows
 from doselab.pipelines.tables.request import ReadRequest, Table
+from doselab.pipelines.tables.workbook_xml import merges_rows, uncalculated_cells
 
 
 def read_excel(path: Path, request: ReadRequest) -> Table:
@@ -28,13 +29,30 @@ def read_excel(path: Path, request: ReadRequest) -> Table:
     rows = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in cells]
     if not any(map(filled, rows)):
         raise InputError(f"The sheet {sheet.name!r} is empty.")
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in (merged := _merged_ranges(sheet)) or ():
         # A cell merged down several rows shows its value in all of them, and stores it in the first.
         for row in rows[top + 1 : bottom + 1]:
             if column < len(row):
                 row[column] = rows[top][column]
     at, _ = find_header(rows[:HEAD_ROWS], request)
-    return read_rows(rows[at], enumerate(rows[at + 1 :], at + 2), request)
+    used = request.positions(header := header_of(rows[at]))
+    for line, column in uncalculated_cells(path, sheet.name):
+        if line > at and column in used:
+            raise InputError(
+                f"{header.names[column]!r} holds a formula in row {line + 1} that was never calculated. "
+                "Open the workbook in a spreadsheet program, and save it."
+            )
+    table = read_rows(rows[at], enumerate(rows[at + 1 :], at + 2), request)
+    if merged is None and (table.frame == "").any(axis=None) and merges_rows(path):
+        raise InputError("It has cells merged down several rows, which an .ods file hides. Save it as .xlsx.")
+    return table
+
+
+def _merged_ranges(sheet: CalamineSheet) -> list[tuple[tuple[int, int], tuple[int, int]]] | None:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        return None
 
 
 def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:

@@ -9,24 +9,18 @@ from doselab.pipelines.tables.request import ReadRequest, Table
 from doselab.pipelines.tables.unpacking import unpacked
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_R_FILES = (".rds", ".rda", ".rdata")
 _READERS = {
-    **dict.fromkeys((".parquet", ".pq"), "parquet:read_parquet"),
+    **dict.fromkeys((".parquet", ".pq"), "arrow:read_parquet"),
+    **dict.fromkeys((".feather", ".arrow", ".ipc"), "arrow:read_feather"),
     **dict.fromkeys(_WORKBOOKS, "excel:read_excel"),
+    **dict.fromkeys((".sav", ".zsav"), "spss_sas:read_spss"),
+    **dict.fromkeys(_R_FILES, "r_data:read_r"),
+    ".sas7bdat": "spss_sas:read_sas",
+    ".xpt": "spss_sas:read_transport",
     ".dta": "stata:read_stata",
 }
-_FOREIGN = (
-    ".json",
-    ".jsonl",
-    ".sav",
-    ".sas7bdat",
-    ".xpt",
-    ".rds",
-    ".rdata",
-    ".pkl",
-    ".feather",
-    ".h5",
-    ".tar",
-)
+_FOREIGN = (".json", ".jsonl", ".pkl", ".h5", ".tar", ".por", ".arrows")
 
 
 def read_file(path: Path, request: ReadRequest) -> Table:
@@ -34,7 +28,7 @@ def read_file(path: Path, request: ReadRequest) -> Table:
         neighbours = sorted(other.name for other in path.parent.glob(f"*{path.suffix}") if other.is_file())
         raise InputError(f"There is no file at {str(path)!r}.{_nearest(path.name, neighbours)}")
     try:
-        with unpacked(path) as (plain, name):
+        with unpacked(path, _is_text) as (plain, name):
             return _read_plain(plain, name, request)
     except InputError as error:
         raise error.within(path.name) from None
@@ -44,6 +38,10 @@ def read_file(path: Path, request: ReadRequest) -> Table:
         raise InputError(f"{path.name} cannot be read: {error}") from None
 
 
+def _is_text(name: str) -> bool:
+    return Path(name).suffix.lower() not in (*_READERS, *_FOREIGN)
+
+
 def _nearest(name: str, known: list[str]) -> str:
     return "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, known, n=1))
 
@@ -51,8 +49,8 @@ def _nearest(name: str, known: list[str]) -> str:
 def _read_plain(path: Path, name: str, request: ReadRequest) -> Table:
     suffix = ".parquet" if path.is_dir() else Path(name).suffix.lower()
     if suffix in _FOREIGN:
-        raise InputError(f"A {suffix} file cannot be read. Export it as CSV, Parquet, Excel or Stata.")
-    if request.sheet is not None and suffix not in _WORKBOOKS:
+        raise InputError(f"A {suffix} file cannot be read. Export it as CSV or Parquet.")
+    if request.sheet is not None and suffix not in (*_WORKBOOKS, *_R_FILES):
         raise InputError("Only a workbook has sheets. Leave the sheet out.")
     if not path.is_file() and not path.is_dir():
         raise InputError("A pipe cannot be read twice, and the reader must. Save the table to a file.")

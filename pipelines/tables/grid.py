@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from doselab.models.data.validation.cells import ROW, counted
+from doselab.models.data.validation.cells import MISSING_WORDS, ROW, counted
 from doselab.models.data.validation.labels import label_of
 from doselab.models.data.validation.limits import check_size
 from doselab.models.data.validation.names import Header
@@ -16,6 +16,8 @@ from doselab.pipelines.tables.request import ReadRequest, Table
 
 HEAD_ROWS = 100  # the header is among them
 _BATCH_CELLS = 500_000
+_NUMBER = re.compile(r"\W{0,3}\d[\d\s.,']*([eE][+-]?\d+)?\W{0,2}")
+_NOTE_MARK = re.compile(r"\s*([*†‡]|(notes?|sources?)\b|.*:\s*$)", re.IGNORECASE)
 
 Row = Sequence[Any]
 Numbered = tuple[int, Row]
@@ -72,13 +74,16 @@ def read_rows(names: Row, rows: Iterable[Numbered], request: ReadRequest) -> Tab
 def _data_rows(names: Row, rows: Iterable[Numbered], notes: list[str]) -> Iterator[Numbered]:
     """Without empty rows, repeats of the header, and remarks below the last row of data."""
     named = max(at for at, name in enumerate(names) if not is_blank(name)) + 1
-    width, remarks = 0, list[Numbered]()
+    width, remarks, numeric, after_gap = 0, list[Numbered](), list[int](), False
     for number, row in rows:
-        if all(map(is_blank, row)) or row == names:
+        if (is_gap := all(map(is_blank, row))) or row == names:
+            after_gap |= is_gap
             continue
-        if named > 1 and all(map(is_blank, islice(row, 1, None))) and _is_remark(row[0]):
+        alone = named > 1 and all(map(is_blank, islice(row, 1, None))) and _is_remark(row[0])
+        if alone or (numeric and _is_footnote(row, numeric, after_gap or bool(remarks))):
             remarks.append((number, row))
             continue
+        numeric, after_gap = numeric or [at for at, cell in enumerate(row) if at and is_number(cell)], False
         # Lines may end in spare separators, but all alike: one more in a single row has shifted its values.
         width = width or (len(row) if len(row) >= named and not filled(row[len(names) :]) else len(names))
         for at, cells in (*remarks, (number, row)):
@@ -97,9 +102,25 @@ def _is_remark(cell: object) -> bool:
     return isinstance(cell, str) and not re.fullmatch(r"[\w.+-]*\d[\w.+-]*", cell.strip())
 
 
+def _is_footnote(row: Row, numeric: list[int], apart: bool) -> bool:
+    """It has no number where the data have theirs, and words there, or a mark first, or stands apart."""
+    if any(at < len(row) and is_number(row[at]) for at in numeric):
+        return apart and bool(_NOTE_MARK.match(str(row[0]))) and 2 * filled(row) <= len(row)
+    words = [at for at, cell in enumerate(row) if is_words(cell)]
+    return bool(words) and bool(apart or set(words) & set(numeric) or _NOTE_MARK.match(str(row[0])))
+
+
+def is_number(cell: object) -> bool:
+    return isinstance(cell, int | float) or bool(isinstance(cell, str) and _NUMBER.fullmatch(cell))
+
+
+def is_words(cell: object) -> bool:
+    is_text = isinstance(cell, str) and cell.strip().lower() not in MISSING_WORDS and not cell.startswith("#")
+    return is_text and bool(re.search(r"[^\W\d]{3}", str(cell)))
+
+
 def _misfit(number: int, row: Row, width: int) -> InputError:
     return InputError(
         f"Row {number} has {counted(len(row), 'field')} where {width} are expected, so its values cannot be "
-        "matched to columns. Look for a cut-off line, a separator in a value without quotes, "
-        "or row names without a heading."
+        "matched to columns. Look for a cut-off line, or a separator in a value without quotes."
     )

@@ -74,7 +74,7 @@ def _database_url() -> URL:
         and not Path(url.database or "").is_file()
     ):
         raise InputError(f"There is no SQLite database at {url.database!r}, where {URL_VARIABLE} points.")
-    return url
+    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
 
 
 def _without_secrets(message: str, url: URL) -> str:

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from doselab.models.errors import InputError
 from doselab.models.runtime.signals import signals_raising
+from doselab.pipelines.tables.text_size import TextMeter, blocks
 
 MAX_UNPACKED_BYTES = 20 * 10**9
 
@@ -29,7 +30,7 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[tuple[Path, str]]:
+def unpacked(path: Path, is_text: Callable[[str], bool]) -> Iterator[tuple[Path, str]]:
     """The plain file, and the name that tells its format."""
     if not (opener := _OPENERS.get(path.suffix.lower())):
         yield path, path.name
@@ -39,7 +40,7 @@ def unpacked(path: Path) -> Iterator[tuple[Path, str]]:
             packed, name = stack.enter_context(opener(path)), path.stem
             if isinstance(packed, ZipFile):
                 packed = stack.enter_context(packed.open(name := _only_member(packed)))
-            _copy(packed, plain := Path(folder, "table"))
+            _copy(packed, plain := Path(folder, "table"), TextMeter() if is_text(name) else None)
         except (EOFError, RuntimeError, lzma.LZMAError, BadZipFile, zlib.error) as error:
             raise InputError(f"It cannot be unpacked: {error}") from None
         yield plain, name
@@ -52,9 +53,11 @@ def _only_member(archive: ZipFile) -> str:
     return names[0]
 
 
-def _copy(packed: Any, target: Path) -> None:
+def _copy(packed: Any, target: Path, meter: TextMeter | None) -> None:
     with target.open("wb") as file:
-        while block := packed.read(1 << 20):
+        for block in blocks(packed):
+            if meter:
+                meter.add(block)
             file.write(block)
             if file.tell() > MAX_UNPACKED_BYTES:
                 raise InputError(

@@ -30,6 +30,7 @@ def test_a_query_on_postgresql(postgres, monkeypatch):
     ):
         with pytest.raises(InputError, match="The query failed"):
             read_table(f"sql:{write}")
+    monkeypatch.setenv("DOSELAB_DATABASE_URL", url.replace("postgresql:", "postgres:"))
     assert read_table("sql:SELECT count(*) FROM visits").iloc[0, 0] == 21000
 
     monkeypatch.setenv("DOSELAB_DATABASE_URL", make_url(url).set(password="hunter2").render_as_string(False))

@@ -46,7 +46,8 @@ def validate(
 
     rows, covariates = RowReader(table, roles, prepare, numbers), CovariateReader(roles, prepare, numbers)
     sample = covariates.read(rows, dates)
-    notes = (*rows.notes, *reader.notes, *numbers.notes, *covariates.notes)
+    selections = table.header.selections([*given.columns("either", "labels")])
+    notes = (*selections, *rows.notes, *reader.notes, *numbers.notes, *covariates.notes)
     sample = replace(sample, dropped_rows=len(frame) - len(sample) - len(sample.wild_rows), notes=notes)
     if roles.cluster not in (None, roles.dose):
         sample = replace(sample, clusters=_declared_clusters(rows.table, sample))

@@ -13,8 +13,6 @@ class TableColumns:
     """Some rows of a frame. Each column is parted into cells once, when first asked for."""
 
     def __init__(self, frame: pd.DataFrame, kept: Ints | None = None) -> None:
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"The table must be a pandas DataFrame, not a {type(frame).__name__}.")
         if isinstance(frame.columns, pd.MultiIndex):
             raise InputError("The frame's columns have several levels. Give each column a single name.")
         self.header, self.rows = Header(frame.columns), len(frame if kept is None else kept)

@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from doselab.models.data.roles import ROLES, Role, Roles
+from doselab.models.data.validation.cells import listed
 from doselab.models.errors import InputError, unknown
 
 MOST_COMMAS = 10  # in one column's name
+LISTED_NAMES = 40
 
 
 def split_names(text: str) -> list[str]:
@@ -38,8 +40,12 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
 
 def fold(name: str) -> str:
     """What is left of a name without its letter case, its spacing and its way of storing accents."""
-    plain = unicodedata.normalize("NFKC", name).casefold().replace("\ufeff", "").strip().removeprefix("# ")
+    plain = _composed(name).casefold().removeprefix("# ")
     return re.sub(r" ?, ?", ",", re.sub(r"[\s_]+", " ", plain))
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip()
 
 
 def _squeeze(folded: str) -> str:
@@ -85,6 +91,12 @@ class Header:
         globs = [name for name in names - spelt_out if spelt_out and self._globbed(name)]
         return sum(1 + name.count(",") for name in spelt_out) + len(globs)
 
+    def selections(self, wanted: Sequence[str]) -> list[str]:
+        """A note on each pattern among the wanted names."""
+        patterns = [name for name in dict.fromkeys(self._rejoin(wanted)) if not self._named(name)]
+        found = {each: [repr(self.names[at]) for at in self._globbed(each)] for each in patterns}
+        return [f"{each!r} selected {listed(names, LISTED_NAMES)}." for each, names in found.items() if names]
+
     def _refuse_duplicates(self, name: str) -> None:
         if len(matches := self._named(name)) > 1:
             places = " and ".join(str(position + 1) for position in matches[:5])
@@ -97,13 +109,14 @@ class Header:
     def _globbed(self, pattern: str) -> list[int]:
         if not set(pattern) & set("*?["):
             return []
-        # Brackets are more often part of a name, as in "price [usd]*", than a set of characters.
-        for glob in (fold(pattern).replace("[", "[[]"), fold(pattern)):
-            matches = [
-                at for name, places in self._folded.items() if fnmatchcase(name, glob) for at in places
-            ]
-            if matches:
-                return sorted(matches)
+        for spelling in (_composed, fold):  # `x*` is not to take X_post beside x1
+            # Brackets are more often part of a name, as in "price [usd]*", than a set of characters.
+            for glob in (spelling(pattern).replace("[", "[[]"), spelling(pattern)):
+                names = enumerate(self.names)
+                if matches := [
+                    at for at, name in names if name.strip() and fnmatchcase(spelling(name), glob)
+                ]:
+                    return matches
         return []
 
     def _rejoin(self, pieces: Sequence[str]) -> list[str]:

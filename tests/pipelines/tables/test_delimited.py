@@ -163,8 +163,31 @@ def test_a_broken_row_is_refused(frame, write, refusal, line, expected):
     assert expected in refusal(write("\n".join(lines)))
 
 
-def test_row_names_without_a_heading_shift_nothing(frame, write, refusal):
-    assert "row names" in refusal(write(frame.to_csv(sep="\t").removeprefix("\t")))
+def test_row_names_without_a_heading_shift_nothing(frame, write, assert_reads_as_frame):
+    assert_reads_as_frame(write(frame.to_csv(sep="\t").removeprefix("\t")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"t" "y" "a"\n"1" 10 0.5 7\n"2" 20 0.6 8\n"3" 30 0.7 9\n',
+        '"t","y"\n"Audi",10,0.5\n"Fiat",20,0.6\n"Saab",30,0.7\n',
+        "t\ty\tremark\n1\t10\t0.5\t\n2\t20\t0.6\t\n3\t30\t0.7\t\n",
+        "id,t,y\n1,10,0.5,\n2,20,0.6,\n3,30,0.7,\n",
+        "t,y\n10,0.5,\n20,0.6,\n30,0.7,\n",
+        "t,y,site\n10,0.5,a\n20,0.6,b\n30,0.7,c\n,,\nSource:,Census of 2020,\n1,Excludes Alaska,\n",
+    ],
+)
+def test_row_names_spare_separators_and_footnotes_are_told_apart(write, text):
+    assert read_table(write(text))[["t", "y"]].to_numpy().tolist() == [[10, 0.5], [20, 0.6], [30, 0.7]]
+
+
+@pytest.mark.parametrize(
+    "text", ["t\ty\tz\n2\t10\t1\t\n3\t20\t1\t\n4\t30\t1\t\n", "id,t\n1,1,5\n2,2,5\n3,3,5\n"]
+)
+def test_a_field_too_many_that_could_be_either_is_refused(write, text):
+    with pytest.raises(InputError, match="field"):
+        read_table(write(text))
 
 
 def test_line_breaks_inside_quotes_are_kept(write):

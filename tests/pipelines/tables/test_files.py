@@ -59,12 +59,12 @@ def test_unpacking_stops_at_its_limit(frame, tmp_path, refusal, monkeypatch):
 
 
 def test_sources_that_are_not_tables(tmp_path, refusal):
-    (tmp_path / "trial.sav").touch()
+    (tmp_path / "trial.por").touch()
     with zipfile.ZipFile(tmp_path / "two.zip", "w") as archive:
         archive.writestr("a.csv", "")
         archive.writestr("b.csv", "")
-    assert "Export it as CSV" in refusal(tmp_path / "trial.sav")
-    assert "Did you mean 'trial.sav'?" in refusal(tmp_path / "trail.sav")
+    assert "Export it as CSV" in refusal(tmp_path / "trial.por")
+    assert "Did you mean 'trial.por'?" in refusal(tmp_path / "trail.por")
     assert "holds 2 files" in refusal(tmp_path / "two.zip")
 
 

@@ -45,6 +45,9 @@ def test_extended_missing_values_are_missing(labelled, load):
     ("labels", "expected"),
     [
         ({1: "Yes", 2: "No"}, [1, 0]),
+        ({1: "1. Yes", 2: "2. No"}, [1, 0]),
+        ({1: "1 yes", 2: "[2] no"}, [1, 0]),
+        ({1: "1.5", 2: "2.5", 3: "3 = 50"}, [1.5, 2.5, 50]),
         ({0: "accepted", 1: "refused"}, [0, 1]),
         ({1: "10", 2: "2.5", 3: "50"}, [10, 2.5, 50]),
         ({1: "declined", 2: "same", 3: "improved"}, [1, 2, 3]),
@@ -58,10 +61,13 @@ def test_a_labelled_outcome_has_the_numbers_meant(labelled, load, labels, expect
     ("codes", "labels"),
     [
         ([1, 2, 3], {1: "10 mg", 2: "20 mg", 3: "50 mg"}),
+        ([1, 2, 3], {1: "1. 10 mg", 2: "2. 50 mg", 3: "3. 400 mg"}),
         ([1, 2], {1: "died", 2: "alive"}),
         ([4, 5, 6, 99], {99: "weiß nicht"}),
         ([4, 5, 6, -2], {-2: "trifft nicht zu"}),
     ],
 )
 def test_a_code_that_is_not_the_amount_is_refused(labelled, refusal, codes, labels):
-    assert f"Its label is {next(iter(labels.values()))!r}" in refusal(labelled("gain", codes, labels))
+    assert f"Its label is {next(iter(labels.values())).removeprefix('1. ')!r}" in refusal(
+        labelled("gain", codes, labels)
+    )

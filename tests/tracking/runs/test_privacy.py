@@ -80,8 +80,8 @@ def test_sigterm_while_unpacking_leaves_no_rows_behind(tmp_path, monkeypatch):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"t,y\n1,2\n"))
     copy, targets = unpacking._copy, []
 
-    def interrupted(packed, target):
-        copy(packed, target)
+    def interrupted(packed, target, meter):
+        copy(packed, target, meter)
         targets.append(target)
         signal.raise_signal(signal.SIGTERM)
 
