@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from doselab.configs.schema import load_config
 from doselab.models.estimands.curve import Curve
-from doselab.pipelines.report.plots import COLOURS, GREY, png
+from doselab.pipelines.report.drawing import COLOURS, GREY, png
 from doselab.pipelines.report.wording import stretches
 from doselab.tracking.runs.queries import find_fits, load_curve
 

@@ -31,9 +31,9 @@ from doselab.pipelines.report.terminal import printable, show_progress
 from doselab.row_questions import RowQuestions
 
 if TYPE_CHECKING:
-    from doselab.models.diagnostics.assessment import Assessment
     from doselab.models.diagnostics.confounding import Sensitivity
     from doselab.pipelines.fit.answers import Asked
+    from doselab.pipelines.report.concerns import Diagnostics
 
 
 def _keyword(role: Role) -> Parameter:
@@ -70,6 +70,8 @@ class DoseResponse(CurveQuestions, RowQuestions):
         `{"detect_clusters": False}`.
     trim
         The percentiles of the rows to keep, as in `{"dose": (1, 99), "gps": (5, 100)}`.
+    labels
+        Words for plots and reports, as in `{"dose": "price", "dose_unit": "EUR", "outcome": "units sold"}`.
     intervals
         False skips resampling, which leaves every estimator but "dr" without intervals.
     level
@@ -104,6 +106,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         atoms: Literal["auto", "none"] | float | Sequence[float] | None = "auto",
         prepare: Mapping[str, Any] | None = None,
         trim: Mapping[str, Sequence[float]] | None = None,
+        labels: Mapping[str, str] | None = None,
         intervals: bool = True,
         level: float = 0.95,
         resamples: int = 200,
@@ -123,6 +126,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
             "atoms": atoms,
             "prepare": prepare or {},
             "trim": trim,
+            "labels": labels or {},
         }
         self.settings = Settings(
             estimators=(estimator,),
@@ -280,8 +284,8 @@ class DoseResponse(CurveQuestions, RowQuestions):
         model._source = content
         return model
 
-    def diagnostics(self) -> "Assessment":
-        """Balance, overlap, calibration, out-of-fold scores, and the concerns that they raise.
+    def diagnostics(self) -> "Diagnostics":
+        """Balance, overlap, calibration, out-of-fold scores, the concerns that they raise, and a `plot`.
 
         Examples
         --------
@@ -353,7 +357,7 @@ def diagnose(
     prepare: Mapping[str, Any] | None = None,
     seed: int = 0,
     **roles: Any,
-) -> "Assessment":
+) -> "Diagnostics":
     """Balance, overlap and calibration at the design stage, before any outcome is seen.
 
     Parameters

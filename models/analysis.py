@@ -110,6 +110,7 @@ class Analysis:
             seed=self.settings.seed,
             population=self.population,
             validation=self.validation,
+            labels=self.settings.labels,
         )
 
     @cached_property

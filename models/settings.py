@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from doselab.models.data.naming import Labels
 from doselab.models.data.preparation import Preparation
 from doselab.models.data.trimming import Trim
 from doselab.models.densities import DENSITIES
@@ -35,6 +36,7 @@ class Settings(Options):
     intervals: bool = True
     level: Annotated[float, Field(ge=0.5, le=0.999)] = LEVEL  # of the intervals and bands
     resamples: Annotated[int, Field(ge=20)] = 200
+    labels: Labels = Labels()
     prepare: Preparation = Preparation()
     trim: Trim | None = None
     split: Split | None = None

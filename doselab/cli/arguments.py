@@ -67,6 +67,14 @@ def preparation(values: Sequence[str] | None) -> dict[str, Any]:
     return parse_assignments("--prepare", values, example="detect_clusters=false")
 
 
+def labels_of(values: Sequence[str] | None) -> dict[str, str]:
+    """The config's `labels`, from --label. The text is taken as it is."""
+    pairs = [value.partition("=") for value in values or () if value]
+    if wrong := [key for key, equals, _ in pairs if not equals]:
+        raise InputError(f"--label takes assignments such as dose_unit=mg, not {wrong[0]!r}.")
+    return {key.strip(): text.strip() for key, _, text in pairs}
+
+
 def trims(dose: str, gps: str) -> dict[str, list[float]]:
     """The config's `trim`, from --trim-dose and --trim-gps."""
     asked = given({"dose": dose, "gps": gps})

@@ -15,6 +15,7 @@ from doselab.cli.arguments import (
     Sheet,
     flag,
     given,
+    labels_of,
     names,
     parse_assignments,
     preparation,
@@ -65,6 +66,9 @@ def fit(
         Names, flag("cap=10", "A change to the doses: cap, floor, shift or times. Repeat it for more.")
     ] = None,
     payoff: Payoff = "",
+    label: Annotated[
+        Names, flag("KEY=TEXT", "Words for plots and reports: dose, dose_unit, outcome or outcome_unit.")
+    ] = None,
     store_units: Annotated[
         bool | None, Option(help="Keep a panel's units and their levels in the model.", show_default=False)
     ] = None,
@@ -86,6 +90,7 @@ def fit(
     scheduler: Annotated[str, flag("ADDRESS", "A Dask scheduler to resample on.")] = "",
     experiment: Annotated[str, flag("NAME", "The MLflow experiment.")] = "",
     out: Annotated[str, flag("DIR", "Also write the curve, the answers and report.html here.")] = "",
+    figures: Annotated[str, flag("png|svg|pdf", "Also write each figure to --out, in this format.")] = "",
     register: Annotated[str, flag("NAME", "Register the best-ranked run as a version of this model.")] = "",
     as_json: AsJson = False,
     **roles: Any,
@@ -117,6 +122,7 @@ def fit(
             if each.strip()
         ],
         "payoff": settings_of("--payoff", payoff, PAYOFF),
+        "labels": labels_of(label),
         "store_units": store_units,
         "trim": trims(trim_dose, trim_gps),
         "intervals": intervals,
@@ -137,4 +143,7 @@ def fit(
 
     folder = Path(out).expanduser() if out else None
     workers = Workers(jobs, scheduler or None)
-    with_output(as_json, lambda: run_fit(resolved, workers=workers, out=folder, register=register or None))
+    with_output(
+        as_json,
+        lambda: run_fit(resolved, workers=workers, out=folder, figures=figures, register=register or None),
+    )

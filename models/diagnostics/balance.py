@@ -1,6 +1,7 @@
 """How strongly each covariate goes with the dose, before and after weighting."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from doselab.models.learners.additive import standardised
 from doselab.models.panels.absorber import within_levels
 
 MAX_ROWS = 100_000
+BALANCED = 0.1
 COLUMNS = ["covariate", "level", "before", "after", "nonlinear_before", "nonlinear_after"]
 
 
@@ -49,6 +51,11 @@ def worst_first(balance: pd.DataFrame) -> pd.DataFrame:
     """The table, sorted by what is left after weighting, which it gains as the column `remaining`."""
     remaining = np.maximum(balance["after"].abs(), balance["nonlinear_after"])
     return balance.assign(remaining=remaining).sort_values("remaining", ascending=False, kind="stable")
+
+
+def is_unbalanced(correlations: Any) -> Any:
+    """The one rule of the concerns and the tables. It goes by the two decimals that they print."""
+    return np.abs(np.round(correlations, 2)) > BALANCED
 
 
 def _shapes(values: Floats, weights: Floats) -> Floats:

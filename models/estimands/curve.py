@@ -1,7 +1,7 @@
 """A fitted dose-response curve. It needs NumPy alone, because a registered model ships this file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, Literal, Self
@@ -56,6 +56,19 @@ class Curve:
     measure: str = "mean outcome"  # what the curve is, in words
     counted: str = "rows"  # what its population is made of
     horizon: float | None = None  # of a risk by some time
+    labels: dict[str, str] = field(default_factory=dict)  # any of dose, outcome, dose_unit and outcome_unit
+
+    @property
+    def is_risk(self) -> bool:
+        return self.limits == (0, 1) and self.counted == "rows"
+
+    @property
+    def dose_label(self) -> str:
+        return self.labels.get("dose", self.dose_name)
+
+    @property
+    def outcome_label(self) -> str:
+        return self.labels.get("outcome", self.outcome_name)
 
     @property
     def nodes(self) -> Floats:
@@ -168,7 +181,7 @@ class Curve:
 
     def to_state(self) -> dict[str, Any]:
         """Plain values for JSON, which `from_state` reads back exactly."""
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
         state = {
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in state.items()
         }
@@ -183,7 +196,8 @@ class Curve:
             raise ValueError(
                 f"This curve has format {version}; this doselab reads up to {FORMAT_VERSION}. Upgrade it."
             )
-        values.setdefault("measure", f"mean {values['outcome_name']}")
+        kind = "the risk of" if list(values.get("limits", ())) == [0, 1] else "mean"
+        values.setdefault("measure", f"{kind} {values['outcome_name']}")
         if values["covariance"] is None:
             values["covariance"] = np.full((len(values["estimates"]),) * 2, np.nan)
         values |= {name: tuple(values[name]) for name in ("limits", "unshrunk_slope") if values.get(name)}

@@ -1,11 +1,12 @@
 """What the estimators of one fit share: the sample, its density, the folds and the curve's nodes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from doselab.models.arrays import Floats, Ints, capped, child_seed
 from doselab.models.data.folds import assign_folds
+from doselab.models.data.naming import Labels
 from doselab.models.data.sample import Sample
 from doselab.models.densities.auto import Auto
 from doselab.models.densities.base import FittedDensity
@@ -25,6 +26,7 @@ class Problem:
     seed: int
     population: Sample | None = None  # whose curve it is, when not that of `rows`
     validation: Sample | None = None  # rows set aside for tuning by an explicit split
+    labels: Labels = field(default_factory=Labels)
 
     def on(self, rows: Sample, seed: int) -> Self:
         """The same problem for a fold, a resample or an imputation, with the density refitted."""

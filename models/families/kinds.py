@@ -23,10 +23,9 @@ class Continuous:
 
     counted: ClassVar = "rows"  # what the population is made of
 
-    @property
-    def measure(self) -> str:
+    def measure(self, outcome: str) -> str:
         """What the curve is, in words."""
-        return f"mean {self.rows.roles.outcome}"
+        return f"mean {outcome}"
 
     @property
     def limits(self) -> Limits:
@@ -71,6 +70,9 @@ class Continuous:
 
 
 class YesNo(Continuous):
+    def measure(self, outcome: str) -> str:
+        return f"the risk of {outcome}"
+
     @property
     def limits(self) -> Limits:
         return 0.0, 1.0
@@ -87,9 +89,8 @@ class Rate(Continuous):
 
     counted = "exposure"
 
-    @property
-    def measure(self) -> str:
-        return f"the rate of {self.rows.roles.outcome} per unit of {self.rows.roles.exposure}"
+    def measure(self, outcome: str) -> str:
+        return f"the rate of {outcome} per unit of {self.rows.roles.exposure}"
 
     @property
     def limits(self) -> Limits:
@@ -112,10 +113,9 @@ class Rate(Continuous):
 class TimeToEvent(YesNo):
     """Whether the event comes by the horizon. Where censoring hides that, `censoring` stands in for it."""
 
-    @property
-    def measure(self) -> str:
+    def measure(self, outcome: str) -> str:
         roles = self.rows.roles
-        return f"the risk of {roles.outcome} by {roles.horizon[-1]:g} ({roles.follow_up})"
+        return f"the risk of {outcome} by {roles.horizon[-1]:g} ({roles.follow_up})"
 
 
 def family_of(rows: Sample) -> Continuous:

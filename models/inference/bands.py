@@ -27,7 +27,7 @@ def make_curve(problem: Problem, fit: Fit, support: Support, level: float) -> Cu
         band = max(point, float(stdtrit(fit.degrees_of_freedom or np.inf, ndtr(normal))))
     low, high = weighted_quantile(sample.pooled_dose, [0.05, 0.95], sample.weights)
     grid, atoms = np.split(problem.nodes, [size - len(sample.atoms)])
-    family = family_of(sample)
+    family, labels = family_of(sample), problem.labels
     return Curve(
         dose_name=sample.roles.dose,
         outcome_name=sample.roles.outcome or "",
@@ -42,7 +42,8 @@ def make_curve(problem: Problem, fit: Fit, support: Support, level: float) -> Cu
         band_critical=band,
         step=float(SLOPE_STEP * (high - low or np.ptp(grid))),
         limits=family.limits,
-        measure=family.measure,
+        measure=family.measure(labels.outcome or sample.roles.outcome or ""),
+        labels=labels.model_dump(exclude_defaults=True),
         counted=family.counted,
         horizon=sample.roles.horizon[-1] if sample.roles.horizon else None,
         level=level,

@@ -9,7 +9,7 @@ from typing import Any
 from doselab.configs.schema import FitConfig
 from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics.digest import data_digest
-from doselab.models.errors import DoselabError
+from doselab.models.errors import DoselabError, InputError
 from doselab.models.runtime.progress import stage
 from doselab.models.runtime.workers import Workers
 from doselab.pipelines.fit.answers import Asked
@@ -18,6 +18,7 @@ from doselab.pipelines.fit.runs import FitRuns, curve_table, fit_runs
 from doselab.pipelines.fit.shared_tuning import shared_tuning
 from doselab.pipelines.fit.summary import print_fit, print_where
 from doselab.pipelines.report.answers import answer_files
+from doselab.pipelines.report.drawing import FIGURE_FORMATS, saved
 from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
 from doselab.pipelines.report.terminal import printable, show_progress
 from doselab.pipelines.tables import load_table
@@ -28,7 +29,12 @@ OUT_FILES = ("curve.csv", "summary.csv", "report.html")
 
 
 def run_fit(
-    config: FitConfig, *, workers: Workers | None = None, out: Path | None = None, register: str | None = None
+    config: FitConfig,
+    *,
+    workers: Workers | None = None,
+    out: Path | None = None,
+    figures: str = "",
+    register: str | None = None,
 ) -> dict[str, Any]:
     """Whatever can be refused is refused before the fit starts, and before any run exists."""
     settings = config.settings
@@ -37,6 +43,8 @@ def run_fit(
         from doselab.tracking.registry.versions import check_model_name
 
         check_model_name(register)
+    if figures and not (out and figures in FIGURE_FORMATS):
+        raise InputError(f"--figures takes one of {', '.join(FIGURE_FORMATS)}, and needs --out.")
     if out:
         prepare_folder(out, (*OUT_FILES, *answer_files(config.questions)), input_files(config.data))
     fit: FitRuns | None = None
@@ -64,13 +72,15 @@ def run_fit(
                 fit.add_answers()
                 fit.add_diagnostics()
                 if out:
-                    _write_out(fit, out)
+                    _write_out(fit, out, figures)
     finally:
         # Neither a lost store nor a full disk may hide a finished result.
         if fit and fit.results:
             print_fit(fit)
     result = fit.as_dict() | {"link": (link := fit.publish())}
-    print_where(link, out, [*OUT_FILES, *fit.shown_answers().tables()])
+    print_where(
+        link, out, [*OUT_FILES, *fit.shown_answers().tables(), *[f"the figures as {figures}"] * bool(figures)]
+    )
     if register:
         from doselab.pipelines.registry.promote import register as register_best
 
@@ -124,10 +134,12 @@ def holds_the_sample(source: str, analysis: Analysis) -> bool:
     return False
 
 
-def _write_out(fit: FitRuns, out: Path) -> None:
+def _write_out(fit: FitRuns, out: Path, figures: str) -> None:
     with writing_in(out, f"The results are in the run {fit.top.id}."):
         write_csv(curve_table(fit.results), out / "curve.csv")
         write_csv(fit.summary(), out / "summary.csv")
         for name, table in fit.shown_answers().tables().items():
             write_csv(table, out / name)
         copyfile(fit.top.files / "report.html", out / "report.html")
+        for name, figure in (fit.figures() if figures else {}).items():
+            (out / f"{name}.{figures}").write_bytes(saved(figure, figures))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from doselab.models.analysis import Analysis, Result
-from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.ranking import Entry, Standing, rank
 from doselab.models.diagnostics.scorer import scorer_for
 from doselab.models.diagnostics.yardstick import Yardstick
@@ -21,11 +21,12 @@ from doselab.pipelines.fit.answers import Asked
 from doselab.pipelines.fit.config import describe_source, resolved_settings, write_config
 from doselab.pipelines.report.answers import Answers, fullest
 from doselab.pipelines.report.comparison import verdict
-from doselab.pipelines.report.concerns import assess
+from doselab.pipelines.report.concerns import Diagnostics, assess
+from doselab.pipelines.report.drawing import png
 from doselab.pipelines.report.effect import run_description
 from doselab.pipelines.report.exports import write_csv
 from doselab.pipelines.report.fit import fit_report
-from doselab.pipelines.report.plots import plot_horizons, png
+from doselab.pipelines.report.plots import plot_curves, plot_horizons
 from doselab.pipelines.report.wording import markdown_text
 from doselab.pipelines.standings import refresh_verdicts
 from doselab.tracking.runs.layout import log_assessment, log_data, log_result, log_settings
@@ -42,7 +43,7 @@ class FitRuns:
     data_name: str
     asked: Asked
     results: list[Result] = field(default_factory=list)
-    assessments: list[Assessment] = field(default_factory=list)
+    assessments: list[Diagnostics] = field(default_factory=list)
     answers: dict[str, Answers] = field(default_factory=dict)
 
     def add_curves(self, results: Sequence[Result]) -> None:
@@ -105,7 +106,7 @@ class FitRuns:
         self._write_report(run, [result], [assessment])
         run.finish()
 
-    def _write_report(self, run: ActiveRun, results: list[Result], assessments: list[Assessment]) -> None:
+    def _write_report(self, run: ActiveRun, results: list[Result], assessments: list[Diagnostics]) -> None:
         report = fit_report(results, assessments, answers=self.answers, data_name=self.data_name)
         (run.files / "report.html").write_text(report, encoding="utf-8")
 
@@ -115,6 +116,18 @@ class FitRuns:
 
     def shown_answers(self) -> Answers:
         return self.answers[fullest(self.answers, [each.key for each in self.standings()])]
+
+    def figures(self) -> dict[str, Figure]:
+        """The first-ranked estimator's, the answers', and an overlay of all."""
+        places = [list(self.runs).index(each.key) for each in self.standings()]
+        curves = {self.results[at].name: self.results[at].curve for at in places}
+        lead = [each.curve for each in self.results[places[0]].by_horizon]
+        own = {"curve": plot_horizons(lead), "diagnostics": self.assessments[places[0]].plot()}
+        return (
+            own
+            | self.shown_answers().figures()
+            | ({"estimators": plot_curves(curves)} if len(curves) > 1 else {})
+        )
 
     def summary(self) -> pd.DataFrame:
         """In order of rank."""

@@ -1,6 +1,5 @@
 """What a finished fit prints."""
 
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,9 +9,10 @@ from doselab.models.diagnostics.assessment import Concern
 from doselab.pipelines.fit.runs import FitRuns
 from doselab.pipelines.report.answers import Answers
 from doselab.pipelines.report.comparison import verdict
-from doselab.pipelines.report.effect import Headline, dose_span, dose_text, round_percentiles, scale_of
+from doselab.pipelines.report.effect import Headline
+from doselab.pipelines.report.figures import Figures, round_percentiles
 from doselab.pipelines.report.terminal import print_table, printable
-from doselab.pipelines.report.wording import capital, fixed
+from doselab.pipelines.report.wording import capital
 from doselab.tracking.store.connection import is_server, store_address
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -20,20 +20,21 @@ _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 def print_fit(fit: FitRuns) -> None:
     analysis = fit.results[0].analysis
-    roles, density = analysis.data.roles, analysis.problem.density.name
+    density = analysis.problem.density.name
     dropped = f" ({analysis.data.dropped_rows:,} dropped)" if analysis.data.dropped_rows else ""
     rows = f"{len(analysis.sample):,} rows{dropped}"
     table, curve = _curves(fit.results), fit.results[0].curve
     # Four significant figures would hide the whole effect in an outcome near 100,000, or a dose of years.
-    levels = table.columns.difference(["supported", "overlap"])
-    formats = dict.fromkeys(levels, partial(fixed, scale=scale_of(curve)))
+    figures = Figures(curve)
+    formats = dict.fromkeys(table.columns.difference(["supported", "overlap"]), figures.level)
     print_table(
         table,
-        f"{capital(curve.measure)} if everyone got this {roles.dose}, from {rows} and the {density} density",
-        formats | {"dose": partial(dose_text, curve), "overlap": "{:.2f}".format},
+        f"{capital(curve.measure)} if everyone got this {curve.dose_label}, "
+        f"from {rows} and the {density} density",
+        formats | {"dose": figures.dose, "overlap": "{:.2f}".format},
     )
     if table.isna().any(axis=None):
-        print(f"A dose with none observed around it has no estimate. The curve runs from {dose_span(curve)}.")
+        print(f"A dose with none observed around it has no estimate. The curve runs from {figures.span()}.")
     for note in analysis.sample.notes[len(analysis.data.notes) :]:  # the reader's own were shown at once
         print(printable(note))
     if len(fit.assessments) == len(fit.results):
@@ -55,22 +56,26 @@ def _print_findings(fit: FitRuns) -> None:
 
 
 def _print_answers(answers: Answers) -> None:
-    figures, shares = ["estimate", "lower", "upper"], "{:.2f}".format
-    dose, baseline = (dose_text(answers.curve, each) for each in answers.contrast)
+    ends, figures = ["estimate", "lower", "upper"], answers.written
+    shares = dict.fromkeys(["moved", "overlap"], "{:.2f}".format)
+    formats = dict.fromkeys(ends, figures.effect) | dict.fromkeys(["at_dose", "at_baseline"], figures.level)
+    title = figures.heading(
+        f"The {answers.questions.scale} of {' against '.join(map(figures.dose, answers.contrast))}"
+    )
     if answers.earlier:
-        print()
-        title = f"The {answers.questions.scale} of {dose} against {baseline}, by each horizon"
-        print_table(answers.horizons()[["horizon", "at_dose", "at_baseline", *figures, "supported"]], title)
+        table = answers.horizons()[["horizon", "at_dose", "at_baseline", *ends, "supported"]]
+        print_table(table, f"\n{title}, by each horizon", formats)
     for groups in answers.groups:
-        print()
-        table = answers.effects(groups)[["group", "rows", *figures, "supported", "overlap"]]
-        title = f"The {answers.questions.scale} of {dose} against {baseline}, by {groups.name}"
-        print_table(table.astype({"group": str}), title, {"overlap": shares})
+        table = answers.effects(groups)[["group", "rows", *ends, "supported", "overlap"]]
+        print_table(table.astype({"group": str}), f"\n{title}, by {groups.name}", formats | shares)
         print(printable(answers.group_sentence(groups)))
     if len(answers.policies):
-        print()
-        table = answers.policies[["policy", *figures, "moved", "supported", "overlap"]]
-        print_table(table, f"The change in {answers.curve.measure}", {"moved": shares, "overlap": shares})
+        table, figures = (
+            answers.policies[["policy", *ends, "moved", "supported", "overlap"]],
+            answers.written_policies,
+        )
+        title = figures.heading(f"\nThe change in {answers.curve.measure}")
+        print_table(table, title, dict.fromkeys(ends, figures.change) | shares)
     if sentences := answers.decision_sentences():
         print(f"\n{printable(' '.join(sentences))}")
 
@@ -91,7 +96,8 @@ def _curves(results: list[Result]) -> pd.DataFrame:
 
 def _scores(fit: FitRuns) -> pd.DataFrame:
     verdicts = ["verdict"] * (len(fit.results) > 1)
-    return fit.summary().reindex(columns=["estimator", *verdicts, "curve_risk", "test_mse", "run_id"])
+    scores = fit.summary().reindex(columns=["estimator", *verdicts, "curve_risk", "test_mse", "run_id"])
+    return scores.rename(columns={"curve_risk": "score"}) if fit.results[0].curve.is_risk else scores
 
 
 def _print_concerns(fit: FitRuns) -> None:

@@ -1,6 +1,5 @@
 """The checks that a fit must pass to take an alias."""
 
-import json
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,8 +10,8 @@ from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.models.errors import DoselabError
 from doselab.models.estimands.change import Change, loses_doses, share_beyond
 from doselab.pipelines.registry.succession import Succession
-from doselab.pipelines.report.effect import dose_span
-from doselab.pipelines.report.wording import dose_ranges, number, p_text
+from doselab.pipelines.report.figures import Figures
+from doselab.pipelines.report.wording import dose_number, dose_ranges, number, p_text
 from doselab.pipelines.standings import objections_to
 from doselab.tracking.registry.versions import Version, fit_of, question
 from doselab.tracking.runs.queries import FitRun
@@ -73,7 +72,7 @@ def _check_against(holder: Version, fit: FitRun, material: float, checks: Checks
         checks.objections.append(f"It estimates {question(fit)}, but {title} estimates {asked}.")
     elif champion and (found := checks.succession):
         check_succession(found, int(fit.params["data.rows"]), material, title, checks)
-        before, after = (set(json.loads(run.params.get("data.covariates", "[]"))) for run in (champion, fit))
+        before, after = (set(run.adjusted_for) for run in (champion, fit))
         for names, verb in ((before - after, "no longer adjusts"), (after - before, "now adjusts")):
             checks.findings += [f"It {verb} for {', '.join(sorted(names))}."] * bool(names)
     elif champion:
@@ -91,9 +90,9 @@ def _check_scores(champion: FitRun, fit: FitRun, title: str, checks: Checks) -> 
     entries = (Entry(run.id, run.data_digest, run.scorer, run.block_losses) for run in (champion, fit))
     standings = {standing.key: standing for standing in rank(entries)}
     new, old = standings[fit.id], standings[champion.id]
-    risks = f"curve_risk {new.risk:.4g} against {old.risk:.4g}"
+    risks = f"a score of {new.risk:.4g} against {old.risk:.4g}"
     if new.rank is None or old.rank is None:
-        checks.doubts.append(f"It cannot be compared with {title}, since one of them has no curve_risk.")
+        checks.doubts.append(f"It cannot be compared with {title}, since one of them has no score.")
     elif not new.tied:
         checks.objections.append(
             f"It is worse than {title}: {risks}, a gap with standard error {new.gap_se:.2g}."
@@ -104,7 +103,7 @@ def _check_scores(champion: FitRun, fit: FitRun, title: str, checks: Checks) -> 
 
 def _check_doses(found: Succession, rows: int, title: str, checks: Checks) -> None:
     old, new = found.old, found.new
-    spans = f"Its doses run from {dose_span(new)}, and those of {title} from {dose_span(old)}."
+    spans = f"Its doses run from {Figures(new).span()}, and those of {title} from {Figures(old).span()}."
     if loses_doses(old, new, rows):
         lost = share_beyond(old, new)
         checks.objections.append(f"{spans} It would answer null for {lost:.0%} of the rows of {title}.")
@@ -129,7 +128,7 @@ def _check_effect(found: Succession, material: float, title: str, checks: Checks
         )
         return
     (gap, error), figure = found.gap, partial(number, digits=2)
-    scores = f"the curve_risk of {title} is {figure(abs(gap))} {'higher' if gap > 0 else 'lower'}"
+    scores = f"the score of {title} is {figure(abs(gap))} {'higher' if gap > 0 else 'lower'}"
     is_worse = -gap > max(WORSE_ERRORS * error, (material * change.size) ** 2)
     finding = (
         f"It is {'no ' * (not is_worse)}worse on the new data: {scores} (standard error {figure(error)})."
@@ -148,7 +147,7 @@ def _where(found: Succession, change: Change) -> str:
         sentence += (
             f" Apart from its level, the curve differs where {found.new.dose_name} is "
             f"{dose_ranges(change.doses, 0, change.beyond_noise, widened=False)}, "
-            f"and most at {number(change.doses[at])}, by {number(change.differences[at])}."
+            f"and most at {dose_number(change.doses[at])}, by {number(change.differences[at])}."
         )
     return sentence
 

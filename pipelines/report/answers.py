@@ -13,7 +13,8 @@ from doselab.models.estimands.curve import Columns, Curve
 from doselab.models.estimands.groups import Groups
 from doselab.models.estimands.questions import Goal, Questions
 from doselab.pipelines.report.effect import main_contrast, ratio_of
-from doselab.pipelines.report.wording import digits_for, number, p_text
+from doselab.pipelines.report.figures import Figures
+from doselab.pipelines.report.wording import digits_for, dose_number, number, p_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,11 +88,19 @@ class Answers:
             found |= {name: row["estimate"], f"{name}_se": row["std_error"]}
         return found
 
-    def figures(self) -> dict[str, "Figure"]:
+    @property
+    def written(self) -> Figures:
+        return Figures(self.curve, ratios=self.questions.scale == "ratio")
+
+    @property
+    def written_policies(self) -> Figures:
+        return self.written.resolving((self.policies["upper"] - self.policies["lower"]).max())
+
+    def figures(self, with_groups: bool = True) -> dict[str, "Figure"]:
         from doselab.pipelines.report.decision_plots import plot_groups, plot_payoff, plot_policies
         from doselab.pipelines.report.plots import plot_contrast, plot_horizons
 
-        figures = {f"groups_{at}": plot_groups(each) for at, each in enumerate(self.groups, 1)}
+        figures = {f"groups_{at}": plot_groups(each) for at, each in enumerate(self.groups, 1) if with_groups}
         if _asks_contrast(self.questions) and not np.isnan(self._effect(self.curve)["estimate"]).any():
             figures["contrast"] = plot_contrast(self.curve, self.contrast[1], self.questions.scale)
         if self.earlier:
@@ -117,13 +126,13 @@ class Answers:
         (goal, best, gain, shares, refusal), curve, dose = (
             self.decision,
             self.curve,
-            partial(number, digits=digits_for(self.curve.nodes)),
+            partial(dose_number, digits=digits_for(self.curve.nodes)),
         )
         sentences = [f"The payoff is {_formula(goal, curve)}."]
         if best is not None:
             aside = ", budget aside," * (goal.budget is not None)
             sentences.append(
-                f"The best single {curve.dose_name}{aside} is {dose(best['dose'])}, "
+                f"The best single {curve.dose_label}{aside} is {dose(best['dose'])}, "
                 f"for a mean payoff of {self._with_interval(best)}."
             )
             if best["dose_lower"] < best["dose_upper"]:
@@ -177,7 +186,7 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _formula(goal: Goal, curve: Curve) -> str:
     def per_dose(factor: float) -> str:
-        return f" {'+' if factor > 0 else '−'} {abs(factor):g} × {curve.dose_name}" * bool(factor)
+        return f" {'+' if factor > 0 else '−'} {abs(factor):g} × {curve.dose_label}" * bool(factor)
 
     worth = f"({goal.value:g}{per_dose(goal.value_per_dose)})" if goal.value_per_dose else f"{goal.value:g}"
-    return f"{curve.outcome_name} × {worth}{per_dose(-goal.cost)}"
+    return f"{curve.outcome_label} × {worth}{per_dose(-goal.cost)}"

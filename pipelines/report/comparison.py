@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from doselab.pipelines.report.effect import Headline
 from doselab.pipelines.report.page import picture, render
 
 MOST_NAMED = 5
+DRAWN_CURVES = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,16 @@ class Section:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Variants:
+    """The first run of each group that asks one question of other covariates or rows. They have no order."""
+
+    title: str
+    shared: list[str]  # the covariates that all adjust for
+    table: pd.DataFrame  # by run id
+    curves: dict[str, Curve] = field(default_factory=dict)
+
+
 def verdict(standings: Sequence[Standing], labels: Mapping[str, str]) -> str:
     """What one group's ranking comes to."""
     first, *rest = standings
@@ -41,7 +53,7 @@ def verdict(standings: Sequence[Standing], labels: Mapping[str, str]) -> str:
         return f"Each of these has a serious concern, so none is fit to use. {name} ranks first among them."
     tied = [each for each in rest if each.verdict == "tied"]
     if tied:
-        why = "being doubly robust" if any(each.risk < first.risk for each in tied) else "its lower risk"
+        why = "being doubly robust" if any(each.risk < first.risk for each in tied) else "its lower score"
         finding = f"{name} is tied with {_named(tied, labels)}: these data cannot tell them apart. "
         finding += f"It is chosen for {why}."
     elif all(each.blocked for each in rest):
@@ -62,12 +74,20 @@ def _named(standings: Sequence[Standing], labels: Mapping[str, str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def comparison_report(sections: Sequence[Section], preface: Sequence[str]) -> str:
-    return render("comparison.html", groups=[_drawn(section) for section in sections], preface=preface)
+def comparison_report(
+    sections: Sequence[Section], variants: Sequence[Variants], preface: Sequence[str]
+) -> str:
+    return render(
+        "comparison.html",
+        groups=[(each, *_drawn(each.curves, each.table)) for each in sections],
+        variants=[(each, *_drawn(each.curves, each.table)) for each in variants],
+        preface=preface,
+    )
 
 
-def _drawn(section: Section) -> tuple[Section, Headline | None, str]:
-    if not section.curves:
-        return section, None, ""
-    curves = {section.table["run"][run_id]: curve for run_id, curve in section.curves.items()}
-    return section, Headline(curves, section.table.set_index("run")["verdict"]), picture(curves)
+def _drawn(by_id: Mapping[str, Curve], table: pd.DataFrame) -> tuple[Headline | None, str]:
+    if not (curves := {table["run"][run_id]: curve for run_id, curve in by_id.items()}):
+        return None, ""
+    return Headline(curves, table.set_index("run")["verdict"]), picture(
+        dict(islice(curves.items(), DRAWN_CURVES))
+    )

@@ -1,6 +1,7 @@
 """The rules that turn diagnostics into plain statements of what could make a curve wrong."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from doselab.models.data.anonymity import LEAST_ROWS
 from doselab.models.data.sample import Sample
 from doselab.models.data.validation.cells import counted
 from doselab.models.diagnostics.assessment import Assessment, Concern
-from doselab.models.diagnostics.balance import worst_first
+from doselab.models.diagnostics.balance import is_unbalanced, worst_first
 from doselab.models.diagnostics.checks import Measurements, measure, measure_design
 from doselab.models.diagnostics.scorer import VERSION as SCORER_VERSION
 from doselab.models.estimands.curve import LOW_OVERLAP
@@ -20,7 +21,9 @@ from doselab.models.panels.absorber import within_levels
 from doselab.models.runtime.caching import weak_cache
 from doselab.pipelines.report.wording import covariate_label, dose_ranges
 
-BALANCED = 0.1
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 BADLY_BALANCED = 0.25
 CHANCE_ERRORS = 3.5  # a correlation within this many standard errors of zero may be chance
 POOR_OVERLAP = 0.5
@@ -34,18 +37,26 @@ FEW_EVENTS, TOO_FEW_EVENTS = 30, 10
 TAIL_SHARE = 0.5  # of the outcome's variance, in 1% of the rows
 
 
+class Diagnostics(Assessment):
+    def plot(self) -> "Figure":
+        """Balance before and after weighting, overlap along the dose, and the density's calibration."""
+        from doselab.pipelines.report.diagnostic_plots import plot_diagnostics
+
+        return plot_diagnostics(self.tables)
+
+
 @weak_cache
-def assess(result: Result) -> Assessment:
+def assess(result: Result) -> Diagnostics:
     """A fit's measurements, with the concerns that they raise."""
     return _judged(result.analysis, measure(result), result.estimator.adjusts_by, SCORER_VERSION)
 
 
-def assess_design(analysis: Analysis) -> Assessment:
+def assess_design(analysis: Analysis) -> Diagnostics:
     """The same before any outcome is read."""
     return _judged(analysis, measure_design(analysis), "model", "")
 
 
-def _judged(analysis: Analysis, found: Measurements, adjusts_by: Adjustment, scorer: str) -> Assessment:
+def _judged(analysis: Analysis, found: Measurements, adjusts_by: Adjustment, scorer: str) -> Diagnostics:
     concerns = [
         *_support_concerns(analysis),
         *_data_concerns(analysis),
@@ -55,7 +66,7 @@ def _judged(analysis: Analysis, found: Measurements, adjusts_by: Adjustment, sco
     if cause := found.failures.get("scores"):
         message = f"The curve cannot be ranked, because a fit to part of the rows failed: {cause}"
         concerns.insert(0, Concern("unscored", message, blocking=True))
-    return Assessment(
+    return Diagnostics(
         metrics={name: float(value) for name, value in found.metrics.items() if np.isfinite(value)},
         tables=found.tables,
         concerns=sorted(concerns, key=lambda concern: not concern.blocking),
@@ -169,21 +180,24 @@ def _weight_concerns(sample: Sample, found: Measurements, adjusts_by: Adjustment
     share = metrics["effective_sample_size"] / effective_size(sample.weights)
     units = min(_independent_units(sample), metrics["effective_sample_size"])
     chance = 0.0 if adjusts_by == "nothing" else CHANCE_ERRORS / np.sqrt(units)
-    limit = np.clip(chance, BALANCED, BADLY_BALANCED)
-    if (count := int((balance["remaining"] > limit).sum())) > 0:
+    if (count := int(is_unbalanced(balance["remaining"]).sum())) > 0:
         covariate, level, worst = balance.iloc[0][["covariate", "level", "remaining"]]
         name = covariate_label(covariate, level)
         others = f", as {'does 1 other' if count == 2 else f'do {count - 1} others'}" if count > 1 else ""
         finding = f"{name} goes with {sample.roles.dose} (correlation {worst:.2f}){others}"
+        luck = " With so few rows that may be chance, but it moves a curve all the same." * bool(
+            worst < chance
+        )
         if adjusts_by == "nothing":
             yield Concern("unadjusted", f"This curve adjusts for nothing, yet {finding}.", blocking=True)
         elif adjusts_by == "weights":
-            message = f"Even after weighting, {finding}. This curve has only the weights to remove that."
+            message = (
+                f"Even after weighting, {finding}.{luck} This curve has only the weights to remove that."
+            )
             yield Concern("imbalance", message, blocking=bool(worst > max(BADLY_BALANCED, chance)))
         else:
-            yield Concern(
-                "imbalance", f"Even after weighting, {finding}. The outcome model must remove that."
-            )
+            message = f"Even after weighting, {finding}.{luck} The outcome model must remove that."
+            yield Concern("imbalance", message)
     if share < LOW_EFFECTIVE_SHARE:
         heaviest = _percent(LEAST_ROWS * metrics["largest_weight_share"])
         yield Concern(

@@ -1,18 +1,22 @@
 """Figures of groups, policies and payoffs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from doselab.models.arrays import Floats
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.curve import Curve
 from doselab.models.estimands.groups import Groups
-from doselab.pipelines.report.plots import COLOURS, GREY, LITERAL, plot_curve, wrapped
+from doselab.pipelines.report.drawing import COLOURS, GREY, literal
+from doselab.pipelines.report.figures import Figures
+from doselab.pipelines.report.plots import dose_title, plot_curve
 
 
 def plot_groups(groups: Groups, draw: Callable[..., Figure] = plot_curve) -> Figure:
@@ -29,23 +33,39 @@ def plot_groups(groups: Groups, draw: Callable[..., Figure] = plot_curve) -> Fig
         main.get_legend().remove()
         marks, texts = main.get_legend_handles_labels()
         meanings |= dict(zip(texts, marks, strict=True))
-        title = wrapped(f"{groups.name}: {label} ({groups.sizes[label]:,} rows)", 120 // across)
-        main.set_title(title, loc="left", fontsize=9.5, **LITERAL)
-        main.set_ylabel("" if number % across else wrapped(main.get_ylabel(), 30), fontsize=9, **LITERAL)
+        main.set_title("", loc="left", fontsize=9.5).update(
+            literal(group_title(groups, label), 110 // across)
+        )
+        main.set_ylabel("" if number % across else main.get_ylabel(), fontsize=9)
         strip.set_ylabel("" if number % across else strip.get_ylabel(), fontsize=8)
         mains.append(main)
-    ranges = np.array([main.get_ylim() for main in mains])
-    for main in mains:
-        main.set_ylim(ranges.min(), ranges.max())
+    _share_scale(mains)
     figure.legend(
         list(meanings.values()), list(meanings), loc="outside upper left", ncols=5, frameon=False, fontsize=8
     )
     return figure
 
 
+def group_figures(groups: Groups) -> dict[str, Figure]:
+    """By title, on one scale, for a page to arrange."""
+    figures = {group_title(groups, label): plot_curve(curve) for label, curve in groups.curves.items()}
+    _share_scale([figure.axes[0] for figure in figures.values()])
+    return figures
+
+
+def group_title(groups: Groups, label: Hashable) -> str:
+    return f"{groups.name}: {label} ({groups.sizes[label]:,} rows)"
+
+
+def _share_scale(panels: Sequence[Axes]) -> None:
+    ranges = np.array([axes.get_ylim() for axes in panels])
+    for axes in panels:
+        axes.set_ylim(ranges.min(), ranges.max())
+
+
 def plot_policies(policies: pd.DataFrame, curve: Curve) -> Figure:
     """Each policy's effect with its interval. An unsupported one is hollow."""
-    figure = Figure((8, 1 + 0.4 * len(policies)), layout="constrained")
+    figure = Figure((7, 1.2 + 0.4 * len(policies)), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(policies))
     axes.axvline(0, color=GREY, linewidth=1)
     axes.hlines(places, policies["lower"], policies["upper"], color=COLOURS[0])
@@ -53,9 +73,9 @@ def plot_policies(policies: pd.DataFrame, curve: Curve) -> Figure:
     axes.scatter(policies["estimate"], places, c=faces, edgecolors=COLOURS[0], zorder=3)
     axes.set_yticks(places, policies["policy"])
     axes.set_ylim(len(policies) - 0.5, -0.5)
-    axes.set_xlabel(
-        wrapped(f"Change in {curve.measure}, with its {curve.confidence} interval", 90), **LITERAL
-    )
+    axes.xaxis.label.update(literal(Figures(curve).heading(f"Change in {curve.measure}"), 40))
+    if curve.is_risk:
+        axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=""))
     axes.spines[["top", "right"]].set_visible(False)
     return figure
 
@@ -77,7 +97,7 @@ def plot_payoff(curve: Curve, payoff: Payoff, best: pd.Series, recommended: Floa
         best["dose_lower"], best["dose_upper"], color=COLOURS[1], alpha=0.08, lw=0, label="May be as good"
     )
     main.set_ylabel("Mean payoff")
-    main.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=8.5)
+    main.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=8.5)
     edges = np.linspace(doses[shown].min(), doses[shown].max(), 31)
     strip.hist(curve.nodes, edges, weights=100 * curve.shares, color=GREY, label="Observed")
     if recommended is not None:
@@ -90,8 +110,8 @@ def plot_payoff(curve: Curve, payoff: Payoff, best: pd.Series, recommended: Floa
             label="Recommended",
         )
     strip.legend(loc="lower left", bbox_to_anchor=(0, 0.95), ncols=2, frameon=False, fontsize=8.5)
-    strip.set_ylabel(f"% of {curve.counted}", fontsize=8)
-    strip.set_xlabel(wrapped(curve.dose_name, 90), **LITERAL)
+    strip.set_ylabel(f"% of\n{curve.counted}", fontsize=8)
+    strip.xaxis.label.update(literal(dose_title(curve), 50))
     for axes in (main, strip):
         axes.spines[["top", "right"]].set_visible(False)
     return figure

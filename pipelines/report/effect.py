@@ -1,32 +1,15 @@
 """A curve's main finding, as one contrast and in plain words."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from doselab.models.arrays import Floats, weighted_quantile
 from doselab.models.diagnostics.assessment import Concern
 from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
 from doselab.models.estimands.questions import Questions
-from doselab.pipelines.report.wording import digits_for, fixed, markdown_text, number, p_text
-
-
-def round_percentiles(curve: Curve, levels: Sequence[float]) -> Floats:
-    """Distinct doses near those percentiles, rounded as a person would quote them."""
-    nodes = curve.nodes
-    low, high, *doses = weighted_quantile(nodes, [0.25, 0.75, *levels], curve.shares)
-    decimals = -int(np.floor(np.log10((high - low) / 10 or curve.step)))
-    chosen = []
-    for dose in doses:
-        # Rounding must not leave the observed doses, nor move a dose on or off an atom.
-        candidates = (round(float(dose), decimals) + 0.0, float(f"{dose:.2g}"))
-        usable = [
-            each for each in candidates if nodes.min() <= each <= nodes.max() and each not in curve.atoms
-        ]
-        chosen.append(usable[0] if usable and dose not in curve.atoms else dose)
-    return np.unique(chosen)
+from doselab.pipelines.report.figures import Figures, round_percentiles
+from doselab.pipelines.report.wording import markdown_text, p_text
 
 
 def main_contrast(curve: Curve) -> tuple[float, float]:
@@ -55,57 +38,40 @@ def ratio_of(curve: Curve, dose: float, baseline: float) -> Columns:
 
 
 def ratio_sentence(curve: Curve, dose: float, baseline: float) -> str:
-    ratio = {name: number(values.item(), 4) for name, values in ratio_of(curve, dose, baseline).items()}
-    if ratio["estimate"] == "n/a":
+    ratio = {name: values.item() for name, values in ratio_of(curve, dose, baseline).items()}
+    if np.isnan(ratio["estimate"]):
         return "There is no ratio, as a mean is not above zero."
-    interval = f" ({curve.confidence} interval: {ratio['lower']} to {ratio['upper']})" * (
-        ratio["lower"] != "n/a"
-    )
-    return f"That is a ratio of {ratio['estimate']}{interval}."
-
-
-def scale_of(curve: Curve) -> float:
-    """The size of difference that figures about this curve should resolve."""
-    table = curve.curve(round_percentiles(curve, [0.05, 0.25, 0.5, 0.75, 0.95]))
-    return float(np.fmax(np.ptp(table["estimate"]), np.median(table["upper"] - table["lower"])))
-
-
-def dose_text(curve: Curve, dose: float) -> str:
-    return number(dose, digits_for(curve.nodes) + 3)
-
-
-def dose_span(curve: Curve) -> str:
-    return " to ".join(number(end, digits_for(curve.nodes)) for end in (curve.nodes.min(), curve.nodes.max()))
+    figures = Figures(curve, ratios=True)
+    return f"That is a ratio of {figures.effect(ratio['estimate'])}{_interval(curve, figures, ratio)}."
 
 
 def effect_sentence(curve: Curve, dose: float, baseline: float) -> str:
-    effect, levels = contrast_of(curve, dose, baseline), curve.curve([dose, baseline])["estimate"]
-    figure = partial(fixed, scale=scale_of(curve))
-    sign, direction, opposite = (1, "higher", "lower") if effect["estimate"] >= 0 else (-1, "lower", "higher")
-    interval = ""
-    if np.isfinite(effect["std_error"]):
-        least, most = sorted([sign * effect["lower"], sign * effect["upper"]])
-        start = figure(least) if least >= 0 else f"{figure(-least)} {opposite}"
-        interval = f" ({curve.confidence} interval: {start} to {figure(most)} {direction})"
+    effect, figures = contrast_of(curve, dose, baseline), Figures(curve)
+    levels = " rather than ".join(map(figures.level, curve.curve([dose, baseline])["estimate"]))
+    change = figures.with_unit(figures.change(effect["estimate"]))
     return (
-        f"If everyone's {curve.dose_name} were {dose_text(curve, dose)} rather than "
-        f"{dose_text(curve, baseline)}, {curve.measure} would be {figure(abs(effect['estimate']))} "
-        f"{direction}{interval}: {figure(levels[0])} against {figure(levels[1])}."
+        f"If everyone's {curve.dose_label} were {figures.dose(dose)} rather than "
+        f"{figures.dose(baseline, with_unit=True)}, {curve.measure} would be {levels}: "
+        f"a change of {change}{_interval(curve, figures, effect)}."
     )
+
+
+def _interval(curve: Curve, figures: Figures, row: Mapping[str, Any]) -> str:
+    return f" ({curve.confidence} interval: {figures.interval(row)})" if np.isfinite(row["lower"]) else ""
 
 
 def disagreement(curve: Curve, tied: Mapping[str, Curve], dose: float, baseline: float) -> str:
     """A warning if curves that score as well put the effect outside this one's interval; else nothing."""
-    own = contrast_of(curve, dose, baseline)
+    own, change = contrast_of(curve, dose, baseline), Figures(curve).change
     effects = {label: contrast_of(each, dose, baseline)["estimate"] for label, each in tied.items()}
     outside = [
-        f"{label} gives {fixed(effect, scale_of(curve))}"
+        f"{label} gives {change(effect)}"
         for label, effect in effects.items()
         if effect < own["lower"] or effect > own["upper"]
     ]
     return (
         f"Curves that rank as well put the effect outside this interval: {', '.join(outside)}, against "
-        f"{fixed(own['estimate'], scale_of(curve))} here. The choice of model adds to the uncertainty."
+        f"{change(own['estimate'])} here. The choice of model adds to the uncertainty."
         if outside
         else ""
     )
@@ -113,7 +79,7 @@ def disagreement(curve: Curve, tied: Mapping[str, Curve], dose: float, baseline:
 
 def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
     """What must be read together with `effect_sentence`."""
-    effect, sentences = contrast_of(curve, dose, baseline), []
+    effect, figures, sentences = contrast_of(curve, dose, baseline), Figures(curve), []
     if not effect["supported"]:
         sentences.append("There is too little data at one of these doses to trust this.")
     elif curve.curve([dose, baseline])["overlap"].min() < LOW_OVERLAP:
@@ -121,10 +87,21 @@ def qualifications(curve: Curve, dose: float, baseline: float) -> list[str]:
     if not np.isfinite(effect["std_error"]):
         return [*sentences, "Intervals were switched off, so nothing here says how much of this is chance."]
     if effect["lower"] <= 0 <= effect["upper"]:
-        sentences.append("The interval includes zero: these two doses may make no difference.")
-    p = curve.flat_p_value()
-    finding = "a flat curve is rejected" if p < 1 - curve.level else "a flat curve, with no effect, fits too"
-    return [*sentences, f"Over all doses, {finding} (p {p_text(p)})."]
+        sentences.append(
+            f"Between these two doses the data rule out a fall of more than {figures.size(-effect['lower'])} "
+            f"and a rise of more than {figures.with_unit(figures.size(effect['upper']))}, "
+            "but nothing smaller."
+        )
+    if (p := curve.flat_p_value()) < 1 - curve.level:
+        return [*sentences, f"Over all doses, a flat curve is rejected (p {p_text(p)})."]
+    slope = {name: values.item() for name, values in curve.average_slope().items()}
+    ends = figures.resolving(slope["upper"] - slope["lower"]).interval(slope)
+    return [
+        *sentences,
+        f"Over all doses no effect is shown (p {p_text(p)}), which is no proof of none: the average slope "
+        f"may be anything from {figures.with_unit(ends)} "
+        f"per {curve.labels.get('dose_unit', 'unit of dose')}.",
+    ]
 
 
 class Headline:
@@ -136,8 +113,10 @@ class Headline:
         """Both are by the label of a run, and `curves` are in order of rank."""
         asked = asked or Questions()
         self.leader, self.curve = next(iter(curves.items()))
-        self.doses, self.scale = asked.contrast or main_contrast(self.curve), scale_of(self.curve)
-        self.compared = " against ".join(dose_text(self.curve, dose) for dose in self.doses)
+        self.doses, self.figures = asked.contrast or main_contrast(self.curve), Figures(self.curve)
+        self.compared = " against ".join(map(self.figures.dose, self.doses))
+        self.is_blocked = verdicts[self.leader] == "blocked"
+        self.has_intervals = bool(np.isfinite(self.curve.covariance).all())
         self.sentence = effect_sentence(self.curve, *self.doses)
         if asked.scale == "ratio":
             self.sentence += f" {ratio_sentence(self.curve, *self.doses)}"

@@ -1,10 +1,10 @@
 """The report of a fit, and of a design that has no outcome yet."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from doselab.models.analysis import Analysis, Result
 from doselab.models.diagnostics.assessment import Assessment
@@ -13,7 +13,9 @@ from doselab.models.diagnostics.digest import data_digest
 from doselab.models.diagnostics.ranking import Entry, rank
 from doselab.pipelines.report.answers import Answers, fullest
 from doselab.pipelines.report.comparison import verdict
-from doselab.pipelines.report.effect import Headline, dose_text, round_percentiles
+from doselab.pipelines.report.decision_plots import group_figures
+from doselab.pipelines.report.effect import Headline
+from doselab.pipelines.report.figures import round_percentiles
 from doselab.pipelines.report.page import image_source, picture, render
 from doselab.pipelines.report.sensitivity import stated_sensitivity
 from doselab.pipelines.report.wording import digits_for
@@ -46,17 +48,21 @@ def fit_report(
         options=result.estimator.model_dump(),
         adjusts_by=result.estimator.adjusts_by,
         headline=headline,
-        dose_text=partial(dose_text, curve),
         picture=picture(curve),
         levels=pd.DataFrame(curve.curve(doses)),
         sensitivity=stated_sensitivity(result, *headline.doses),
         rivals=[(each, fits[each.key][1].concerns) for each in standings],
         answers=shown,
         answering=answering,
-        figures={name: image_source(each) for name, each in (shown.figures() if shown else {}).items()},
+        pictures=_pictures(shown.figures(with_groups=False) if shown else {}),
+        group_pictures=[_pictures(group_figures(each)) for each in (shown.groups if shown else ())],
         verdict=verdict(standings, {name: name for name in fits}),
         overlay=picture(curves) if len(curves) > 1 else None,
     )
+
+
+def _pictures(figures: Mapping[str, Figure]) -> dict[str, str]:
+    return {name: image_source(figure) for name, figure in figures.items()}
 
 
 def design_report(analysis: Analysis, assessment: Assessment, *, data_name: str = "") -> str:

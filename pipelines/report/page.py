@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from doselab.models.diagnostics.balance import BALANCED, is_unbalanced
 from doselab.models.estimands.curve import LOW_OVERLAP, Curve
-from doselab.pipelines.report.wording import bound_text, capital, covariate_label, fixed, number
+from doselab.pipelines.report.wording import capital, covariate_label, dose_number, fixed, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,9 +27,9 @@ def picture(curves: Curve | dict[str, Curve]) -> str:
 
 
 def image_source(figure: "Figure") -> str:
-    from doselab.pipelines.report.plots import svg
+    from doselab.pipelines.report.drawing import for_page, saved
 
-    return f"data:image/svg+xml;base64,{b64encode(svg(figure)).decode()}"
+    return f"data:image/svg+xml;base64,{b64encode(saved(for_page(figure), 'svg')).decode()}"
 
 
 @cache
@@ -44,9 +45,14 @@ def _environment() -> Environment:
         "number": number,
         "capital": capital,
         "fixed": fixed,
-        "bound": bound_text,
+        "dose": dose_number,
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
         "records": lambda table: table.to_dict("records"),
     }
-    environment.globals |= {"covariate_label": covariate_label, "LOW_OVERLAP": LOW_OVERLAP}
+    environment.globals |= {
+        "covariate_label": covariate_label,
+        "LOW_OVERLAP": LOW_OVERLAP,
+        "BALANCED": BALANCED,
+        "is_unbalanced": is_unbalanced,
+    }
     return environment

@@ -1,61 +1,45 @@
 """Figures of curves. They use no pyplot and no global state, and draw users' text literally."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 from itertools import cycle
-from textwrap import fill
 from typing import Any, Literal
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import AutoLocator, LogLocator
+from matplotlib.ticker import AutoLocator, LogLocator, PercentFormatter
 from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
 
-from doselab.models.arrays import Floats
+from doselab.models.arrays import Floats, Mask
 from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
+from doselab.pipelines.report.drawing import AMBER, COLOURS, GREY, literal
 from doselab.pipelines.report.wording import capital, stretches
 
-COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
-GREY, AMBER = "#8a929c", "#f0b429"
 HISTOGRAM_BARS = 30
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 Place = Axes | SubFigure | None
 
 
 def plot_curve(curve: Curve, axes: Place = None) -> Figure:
     """The curve with its interval and band, and the dose distribution beneath."""
-    main, strip = _panels(axes)
-    table = curve.curve(curve.grid)
-    if np.isfinite(table["std_error"]).any():
-        shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0}
-        band, interval = (table["band_lower"], table["band_upper"]), (table["lower"], table["upper"])
-        main.fill_between(
-            curve.grid, *band, alpha=0.13, label=f"{curve.confidence} band, whole curve", **shade
-        )
-        main.fill_between(
-            curve.grid, *interval, alpha=0.25, label=f"{curve.confidence} interval, one dose", **shade
-        )
-    _draw_line(main, curve, curve.curve(curve.nodes), COLOURS[0], "Estimate")
+    (main, strip), table = _panels(axes), curve.curve(curve.nodes)
+    _shade(main, curve, table, "band_", COLOURS[0], 0.13, f"{curve.confidence} band, whole curve")
+    _shade(main, curve, table, "", COLOURS[0], 0.25, f"{curve.confidence} interval, one dose")
+    _draw_line(main, curve, table, COLOURS[0], "Estimate")
     _finish(main, strip, curve, capital(curve.measure))
-    main.set_ylim(_range_of_curves([curve], ("band_lower", "band_upper")))
+    main.set_ylim(_vertical_range([(curve, table)], "band_"))
     return _with_legend(main, *main.get_legend_handles_labels())
 
 
 def plot_curves(curves: Mapping[str, Curve], axes: Place = None) -> Figure:
     """Several curves of one outcome. The interval, the marks and the doses beneath are the first one's."""
     main, strip = _panels(axes)
-    first = next(iter(curves.values()))
-    table = first.curve(first.grid)
-    main.fill_between(first.grid, table["lower"], table["upper"], color=COLOURS[0], alpha=0.15, linewidth=0)
+    (first, table), *others = [(curve, curve.curve(curve.nodes)) for curve in curves.values()]
+    _shade(main, first, table, "", COLOURS[0], 0.15)
     lines = [
-        _draw_line(main, curve, curve.curve(curve.nodes), colour)
-        for curve, colour in zip(curves.values(), cycle(COLOURS))
+        _draw_line(main, *pair, colour) for pair, colour in zip([(first, table), *others], cycle(COLOURS))
     ]
     _finish(main, strip, first, capital(first.measure))
-    main.set_ylim(_range_of_curves(list(curves.values()), ("lower", "upper")))
+    main.set_ylim(_vertical_range([(first, table)], "", others))
     marks, meanings = main.get_legend_handles_labels()
     return _with_legend(main, [*lines, *marks], [*curves, *meanings])
 
@@ -65,13 +49,12 @@ def plot_horizons(curves: Sequence[Curve], axes: Place = None) -> Figure:
     if len(curves) == 1:
         return plot_curve(curves[0], axes)
     (main, strip), last = _panels(axes), curves[-1]
-    for curve, colour in zip(curves[::-1], cycle(COLOURS)):
-        table = curve.curve(curve.grid)
-        main.fill_between(curve.grid, table["lower"], table["upper"], color=colour, alpha=0.15, linewidth=0)
-        _draw_line(main, curve, curve.curve(curve.nodes), colour, f"By {curve.horizon:g}")
-    _finish(main, strip, last, f"Risk of {last.outcome_name}, with {last.confidence} intervals")
-    ranges = np.array([_range_of_curves([curve], ("lower", "upper")) for curve in curves])
-    main.set_ylim(ranges.min(), ranges.max())
+    pairs = [(curve, curve.curve(curve.nodes)) for curve in curves[::-1]]
+    for (curve, table), colour in zip(pairs, cycle(COLOURS)):
+        _shade(main, curve, table, "", colour, 0.15)
+        _draw_line(main, curve, table, colour, f"By {curve.horizon:g}")
+    _finish(main, strip, last, f"Risk of {last.outcome_label}")
+    main.set_ylim(_vertical_range(pairs, ""))
     return _with_legend(main, *main.get_legend_handles_labels())
 
 
@@ -79,49 +62,46 @@ def plot_contrast(
     curve: Curve, baseline: float, scale: Literal["difference", "ratio"], axes: Place = None
 ) -> Figure:
     """Each dose against a reference dose, with its interval. Ratios get a logarithmic axis."""
-    table, size, is_ratio = curve.contrast(curve.nodes, baseline, scale), len(curve.grid), scale == "ratio"
+    table, is_ratio = curve.contrast(curve.nodes, baseline, scale), scale == "ratio"
     if np.isnan(table["estimate"]).all():
         raise ValueError(f"The baseline {baseline:g} is outside the observed doses.")
     main, strip = _panels(axes)
-    estimates, lower, upper = (table[name] for name in ("estimate", "lower", "upper"))
-    if np.isfinite(lower).any():
-        shade: dict[str, Any] = {"color": COLOURS[0], "linewidth": 0, "alpha": 0.25}
-        main.fill_between(
-            curve.grid, lower[:size], upper[:size], label=f"{curve.confidence} interval", **shade
-        )
+    _shade(main, curve, table, "", COLOURS[0], 0.25, f"{curve.confidence} interval")
     main.axhline(float(is_ratio), color=GREY, linewidth=1)
     _draw_line(main, curve, table, COLOURS[0], "Estimate")
     label = f"{capital(curve.measure)}, {'over' if is_ratio else 'less'} that at {baseline:g}"
-    _finish(main, strip, curve, label)
-    shown = (curve.supported | ~curve.supported.any()) & np.isfinite(estimates)
-    figures = np.array([estimates, lower, upper])[:, shown]
-    if is_ratio:
-        _logarithmic_axis(main, *np.exp(_vertical_range(*np.log(np.maximum(figures, 1e-300)))))
+    _finish(main, strip, curve, label, scale)
+    if is_ratio:  # a mean that cannot be told from zero leaves the interval no end
+        logs = {name: np.log(table[name].clip(1e-3, 1e3)) for name in ("estimate", "lower", "upper")}
+        _logarithmic_axis(main, *np.exp(_vertical_range([(curve, logs)], "")))
     else:
-        main.set_ylim(_vertical_range(*figures))
+        main.set_ylim(_vertical_range([(curve, table)], ""))
     return _with_legend(main, *main.get_legend_handles_labels())
 
 
-def png(figure: Figure, dpi: int = 150) -> bytes:
-    return _saved(figure, format="png", dpi=dpi, metadata={"Software": None})
+def dose_title(curve: Curve) -> str:
+    return _with_unit(curve.dose_label, curve.labels.get("dose_unit"))
 
 
-def svg(figure: Figure) -> bytes:
-    """Its text stays text, so a browser draws scripts that matplotlib's own font lacks."""
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "doselab"}):
-        return _saved(figure, format="svg", metadata={"Creator": None, "Date": None})
+def _with_unit(label: str, unit: str | None) -> str:
+    return f"{label} ({unit})" if unit else label
 
 
-def _saved(figure: Figure, **options: Any) -> bytes:
-    with BytesIO() as buffer, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(buffer, **options)
-        return buffer.getvalue()
+def _shown(curve: Curve) -> Mask:
+    return np.asarray(curve.supported | ~curve.supported[: len(curve.grid)].any())
 
 
-def wrapped(text: str, width: int) -> str:
-    """Wrapped, and without the control characters that an SVG cannot hold."""
-    return fill("".join(c if c.isprintable() else " " for c in text), width, max_lines=3, placeholder="…")
+def _shade(
+    axes: Axes, curve: Curve, table: Columns, prefix: str, colour: str, alpha: float, label: str = ""
+) -> None:
+    """Only where there are enough data. Beyond, it would dwarf the rest or be cut off."""
+    lower, upper, shown = (
+        each[: len(curve.grid)] for each in (table[f"{prefix}lower"], table[f"{prefix}upper"], _shown(curve))
+    )
+    if np.isfinite(lower).any():
+        axes.fill_between(
+            curve.grid, lower, upper, shown.tolist(), color=colour, alpha=alpha, lw=0, label=label or None
+        )
 
 
 def _cell_edges(grid: Floats) -> Floats:
@@ -130,8 +110,8 @@ def _cell_edges(grid: Floats) -> Floats:
 
 def _panels(axes: Place) -> tuple[Axes, Axes]:
     if not isinstance(axes, Axes):
-        main, strip = (axes or Figure((8, 5), layout="constrained")).subplots(
-            2, sharex=True, height_ratios=(5.5, 1)
+        main, strip = (axes or Figure((7, 4.8), layout="constrained")).subplots(
+            2, sharex=True, height_ratios=(5, 1)
         )
         return main, strip
     # The strip takes its room from the axes, so the user's own layout stays as it is.
@@ -152,21 +132,32 @@ def _draw_line(axes: Axes, curve: Curve, table: Columns, colour: str, label: str
     return line
 
 
-def _finish(main: Axes, strip: Axes, first: Curve, label: str) -> None:
-    supported = first.supported[: len(first.grid)]
-    leaning = supported & (first.overlap[: len(first.grid)] < LOW_OVERLAP)
-    # A dose between two nodes is supported only when both are.
+def _finish(main: Axes, strip: Axes, first: Curve, label: str, scale: str = "level") -> None:
+    size, edges = len(first.grid), _cell_edges(first.grid)
+    leaning = first.supported & (first.overlap < LOW_OVERLAP)
+    # A dose between two nodes is supported only when both are. Low overlap marks a node's whole cell.
+    cells = [
+        (edges[low], edges[high + 1])
+        for low, high in np.array(stretches(np.arange(size, dtype=float), leaning[:size], widened=False), int)
+    ]
+    reach = np.ptp(first.nodes) / 100
+    cells += [(atom - reach, atom + reach) for atom in first.atoms[leaning[size:]]]
     for ranges, colour, meaning in (
-        (stretches(first.grid, ~supported, widened=True), GREY, "Too little data"),
-        (stretches(first.grid, leaning, widened=False), AMBER, "Low overlap: leans on the model"),
+        (stretches(first.grid, ~first.supported[:size], widened=True), GREY, "Too little data"),
+        (cells, AMBER, "Low overlap"),
     ):
         for number, (low, high) in enumerate(ranges):
             main.axvspan(
-                low, high, color=colour, alpha=0.16, lw=0, zorder=0, label=None if number else meaning
+                low, high, color=colour, alpha=0.2, lw=0, zorder=0, label=None if number else meaning
             )
-    main.set_ylabel(wrapped(label, 45), **LITERAL)
+    unit = (
+        "percentage points" if first.is_risk and scale == "difference" else first.labels.get("outcome_unit")
+    )
+    main.yaxis.label.update(literal(_with_unit(label, None if scale == "ratio" else unit), 32))
     main.tick_params(axis="x", labelbottom=False, length=0)
-    main.ticklabel_format(useOffset=False, scilimits=(-5, 7))
+    main.ticklabel_format(useOffset=False, scilimits=(-5, 9))
+    if first.is_risk:
+        main.yaxis.set_major_formatter(PercentFormatter(1, symbol="%" * (scale == "level")))
     main.spines[["top", "right"]].set_visible(False)
     main.grid(color="#e3e6ea", linewidth=0.6)
     main.set_axisbelow(True)
@@ -182,20 +173,13 @@ def _logarithmic_axis(axes: Axes, low: float, high: float) -> None:
     axes.minorticks_off()
 
 
-def _range_of_curves(curves: list[Curve], bounds: tuple[str, str]) -> tuple[float, float]:
-    """That of the supported estimates, and of the first curve's bounds."""
-    shown = [curve.supported if curve.supported.any() else ~curve.supported for curve in curves]
-    values = np.concatenate([curve.estimates[nodes] for curve, nodes in zip(curves, shown, strict=True)])
-    table = curves[0].curve(curves[0].nodes[shown[0]])
-    return _vertical_range(values, *(table[bound] for bound in bounds))
-
-
-def _vertical_range(values: Floats, lower: Floats, upper: Floats) -> tuple[float, float]:
-    """Room for the values, and for their bounds short of where they explode."""
-    low, high = values.min(), values.max()
-    if np.isfinite(lower).all():
-        reach = max(high - low, 2 * np.median(upper - lower))
-        low, high = np.clip(lower.min(), low - reach, low), np.clip(upper.max(), high, high + reach)
+def _vertical_range(
+    shaded: Sequence[tuple[Curve, Columns]], prefix: str, plain: Sequence[tuple[Curve, Columns]] = ()
+) -> tuple[float, float]:
+    """Room for all that is shaded, and for every supported estimate."""
+    parts = [table["estimate"][_shown(curve)] for curve, table in (*shaded, *plain)]
+    parts += [table[prefix + end][_shown(curve)] for curve, table in shaded for end in ("lower", "upper")]
+    low, high = np.nanmin(values := np.concatenate(parts)), np.nanmax(values)
     margin = 0.06 * (high - low) or 0.05 * abs(high) or 1.0
     return float(low - margin), float(high + margin)
 
@@ -207,28 +191,37 @@ def _draw_doses(strip: Axes, curve: Curve) -> None:
     strip.bar(
         edges[:-1], 100 * np.diff(reached), np.diff(edges), align="edge", color=GREY, ec="white", lw=0.5
     )
-    top = 130 * np.diff(reached).max()
+    tallest = 100 * np.diff(reached).max()
     for atom, share in zip(curve.atoms, curve.shares[size:], strict=True):
-        # A heavy atom is cut short and labelled, or it would flatten the bars.
-        height, side = min(100 * share, 0.9 * top), 1 if atom < curve.grid[-1] else -1
-        strip.plot([atom, atom], [0, height], "-o", color="#333333", markersize=4, markevery=[1])
-        place: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-        strip.annotate(
-            f"{share:.0%} at exactly {atom:g}", (atom, 0.8 * top), (5 * side, 0), fontsize=8, **place
+        # A heavy atom is cut short, or it would flatten the bars. Its label goes in the lane above them.
+        strip.plot(
+            [atom, atom], [0, min(100 * share, tallest)], "-o", color="#333333", markersize=4, markevery=[1]
         )
-    strip.set_ylim(0, top)
-    strip.set_xlabel(wrapped(curve.dose_name, 90), **LITERAL)
-    strip.set_ylabel(f"% of {curve.counted}", fontsize=8)
+        side = "left" if atom <= curve.grid[0] else "right" if atom >= curve.grid[-1] else "center"
+        words = f"{share:.0%} at {atom:g}" if len(curve.atoms) < 3 else f"{share:.0%}"
+        strip.text(atom, 1.2 * tallest, words, fontsize=8, ha=side, va="bottom")
+    strip.set_ylim(0, tallest * (2 if len(curve.atoms) else 1.1))
+    strip.xaxis.label.update(literal(dose_title(curve), 50))
+    strip.set_ylabel(f"% of\n{curve.counted}", fontsize=8)
     strip.tick_params(axis="y", labelsize=8)
     strip.spines[["top", "right"]].set_visible(False)
 
 
 def _with_legend(axes: Axes, handles: list[Any], labels: list[str]) -> Figure:
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3}
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2}
     # The text goes in afterwards, because a legend hides labels that begin with an underscore.
-    legend = axes.legend(handles, ["label"] * len(handles), frameon=False, fontsize=8.5, **place)
+    legend = axes.legend(
+        handles,
+        ["label"] * len(handles),
+        frameon=False,
+        fontsize=8.5,
+        columnspacing=1,
+        handlelength=1.4,
+        borderaxespad=0.1,
+        **place,
+    )
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=wrapped(label, 36), **LITERAL)
+        text.update(literal(label, 24))
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure

@@ -1,18 +1,24 @@
 """A contrast's sensitivity to a hidden confounder, in words."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from doselab.models.analysis import Result
 from doselab.models.diagnostics.confounding import Sensitivity, sensitivity
-from doselab.pipelines.report.wording import bound_text, number
+from doselab.pipelines.report.figures import Figures
 
 
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class StatedSensitivity(Sensitivity):
     """It prints as a paragraph."""
 
+    figures: Figures
+
     def __repr__(self) -> str:
+        effect = self.figures.with_unit(self.figures.change(self.effect))
         text = (
-            f"To erase the effect of {number(self.effect)}, a confounder that was not measured would have to "
+            f"To erase the effect of {effect}, a confounder that was not measured would have to "
             f"explain {self.robustness_value:.1%} of the remaining variance of both the dose and the outcome."
         )
         if self.robustness_value_interval > 0:
@@ -26,8 +32,8 @@ class StatedSensitivity(Sensitivity):
             text += (
                 f" The strongest measured covariate, {name}, explains {dose_r2:.1%} for the dose and "
                 f"{outcome_r2:.1%} for the outcome. Another like it could move the effect by "
-                f"{bound_text(bias)}, and one as strong as all the covariates together by "
-                f"{bound_text(together['bias'])}."
+                f"{self.figures.bound(bias)}, and one as strong as all the covariates together by "
+                f"{self.figures.bound(together['bias'])}."
             )
             if bias >= abs(self.effect):
                 text += " So a confounder no stronger than a measured one would be enough."
@@ -35,4 +41,4 @@ class StatedSensitivity(Sensitivity):
 
 
 def stated_sensitivity(result: Result, dose: float, baseline: float) -> Sensitivity:
-    return StatedSensitivity(**vars(sensitivity(result, dose, baseline)))
+    return StatedSensitivity(**vars(sensitivity(result, dose, baseline)), figures=Figures(result.curve))

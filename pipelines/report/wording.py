@@ -21,8 +21,10 @@ def number(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
-def bound_text(bias: float) -> str:
-    return number(bias, 2) if np.isfinite(bias) else "any amount"
+def dose_number(value: float, digits: int = 3) -> str:
+    """It may be a year, which takes no comma."""
+    text = number(value, digits)
+    return text.replace(",", "") if abs(value) < 10_000 else text
 
 
 def fixed(value: float, scale: float) -> str:
@@ -60,7 +62,7 @@ def dose_ranges(nodes: Floats, atoms: int, marked: Mask, *, widened: bool) -> st
     size = len(nodes) - atoms
     ranges = stretches(nodes[:size], marked[:size], widened=widened)
     ranges = sorted([*ranges, *((atom, atom) for atom in nodes[size:][marked[size:]])])
-    text = partial(number, digits=digits_for(nodes))
+    text = partial(dose_number, digits=digits_for(nodes))
     if len(ranges) > MAX_RANGES:
         return f"in {len(ranges)} stretches from {text(ranges[0][0])} to {text(ranges[-1][1])}"
     return ", or ".join(" to ".join(dict.fromkeys(map(text, ends))) for ends in ranges)

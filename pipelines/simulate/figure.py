@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from doselab.pipelines.report.plots import COLOURS, GREY, LITERAL, png
+from doselab.pipelines.report.drawing import COLOURS, GREY, LITERAL, png
 from doselab.pipelines.simulate.summary import Summary
 
 COLUMNS = 3

@@ -1,6 +1,7 @@
 """Reading fits back from the store."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,12 @@ class FitRun:
     def data_digest(self) -> str:
         """Equal for runs on the same rows and roles."""
         return self.params["data.digest"]
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        """Its covariates and fixed effects. A list that MLflow's limit cut short gives its whole names."""
+        lists = " ".join(self.params.get(f"data.{role}", "") for role in ("covariates", "fixed_effects"))
+        return [json.loads(name) for name in re.findall(r'"(?:[^"\\]|\\.)*"(?=[,\]])', lists)]
 
     @property
     def scorer(self) -> str:

@@ -3,8 +3,10 @@ from dataclasses import replace
 from html import escape, unescape
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from doselab import DoseResponse, diagnose
 from doselab.models.analysis import Analysis
 from doselab.models.diagnostics.assessment import Concern
 from doselab.models.settings import Settings
@@ -37,7 +39,7 @@ def test_the_report_is_one_file_in_which_names_stay_text(results):
     assert not re.search(r"<script|<link|<b>\.|<img src=x|\" onload|https?://", page)
     assert all(source.startswith("data:") for source in re.findall(r'<img src="([^"]*)', page))
     assert all(text in unescape(page) for text in (DOSE, OUTCOME, LEVEL, "<b>.csv"))
-    order = [page.index(f'id="{part}"') for part in ("curve", "effect", "concerns", "ranking")]
+    order = [page.index(f'id="{part}"') for part in ("effect", "curve", "concerns", "ranking")]
     assert order == sorted(order)
 
 
@@ -48,7 +50,7 @@ def test_the_report_leads_with_the_best_curve_that_has_no_serious_concern(result
     assert "estimator dr" in page and "dr is chosen. A serious concern rules out unadjusted" in page
     broken = replace(dr, concerns=[Concern("x", "A <serious> one.", blocking=True)])
     page = fit_report(results[1:], [broken])
-    assert "Do not act on this yet" in page and escape("A <serious> one.") in page
+    assert "Do not act on this" in page and escape("A <serious> one.") in page and 'class="finding"' not in page
 
 
 def test_both_reports_cover_atoms_weights_and_clusters(confounded):
@@ -67,11 +69,13 @@ def test_the_sentence_gives_the_direction_the_interval_and_the_levels(line):
     grid = np.linspace(-2, 2, len(line.grid))
     line = replace(line, grid=grid, estimates=10 - grid, measure="mean sales")
     assert effect_sentence(line, 2, -2) == (
-        "If everyone's price were 2 rather than -2, mean sales would be 4.00 lower "
-        "(95% interval: 1.17 to 6.83 lower): 8.00 against 12.00."
+        "If everyone's price were 2 rather than -2, mean sales would be 8.00 rather than 12.00: "
+        "a change of -4.00 (95% interval: -6.83 to -1.17)."
     )
-    assert "2.00 higher (95% interval: 0.83 lower to 4.83 higher)" in effect_sentence(line, -2, 0)
-    assert "includes zero" in " ".join(qualifications(line, -2, 0))
+    assert "+2.00 (95% interval: -0.83 to +4.83)" in effect_sentence(line, -2, 0)
+    assert "rule out a fall of more than 0.83 and a rise of more than 4.83" in " ".join(qualifications(line, -2, 0))
+    unshown = replace(line, unshrunk_p_value=0.4, unshrunk_slope=(0.1, 0.2, 2.0))
+    assert "the average slope may be anything from -0.300 to +0.500 per unit" in qualifications(unshown, -2, 0)[-1]
 
 
 def test_without_intervals_nothing_is_claimed_about_chance(line):
@@ -92,7 +96,7 @@ def test_tied_curves_that_disagree_are_named(line):
         "near": replace(line, estimates=line.estimates + 50),
         "far": replace(line, estimates=9 * line.nodes),
     }
-    assert "far gives 9.0" in (warning := disagreement(line, rivals, 1, 0)) and "near" not in warning
+    assert "far gives +9.0" in (warning := disagreement(line, rivals, 1, 0)) and "near" not in warning
     assert disagreement(line, {"near": rivals["near"]}, 1, 0) == ""
 
 
@@ -101,4 +105,40 @@ def test_numbers_read_as_a_person_writes_them():
     assert [number(value) for value in values] == ["22,379", "0.000123", "-2.5", "100", "0", "n/a"]
     assert [fixed(value, 2) for value in (1210.456, -0.001)] == ["1,210.46", "0.00"]
     years, marked = np.array([2000, 2000.25, 2000.5, 2001]), np.array([True, False, False, True])
-    assert dose_ranges(years, 1, marked, widened=True) == "2,000 to 2,000.25, or 2,001"
+    assert dose_ranges(years, 1, marked, widened=True) == "2000 to 2000.25, or 2001"
+
+
+def two_confounders(seed, rows=200):
+    a, b, luck, noise = np.random.default_rng(seed).normal(size=(4, rows))
+    return pd.DataFrame({"a": a, "b": b, "t": 0.6 * (a + b) + luck, "y": a + b + noise})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_text_and_the_table_agree_on_balance(seed):
+    model = DoseResponse(estimator="ipw", intervals=False).fit(two_confounders(seed), dose="t", outcome="y", covariates="a,b")
+    page = model.report()
+    assert ('class="key weak"' in page) == ("Even after weighting" in page)
+    assert not ('class="key weak"' in page and "found nothing" in page)
+    assert "shaded" not in page
+
+
+def test_a_yes_no_outcome_is_a_risk_in_points_with_the_users_words():
+    frame = two_confounders(0, 600).assign(y=lambda table: table.y + table.t > 1, t=lambda table: 2009 + 3 * table.t)
+    labels = {"dose": "year of <birth>", "dose_unit": "AD", "outcome": "death"}
+    model = DoseResponse(labels=labels).fit(frame, dose="t", outcome="y", covariates="a,b")
+    text = unescape(re.sub(r"<[^>]*>", " ", model.report(contrast=(2010, 2008))))
+    risks, change = 100 * model.curve([2010, 2008]).estimate, 100 * model.contrast(2010, 2008).estimate.item()
+    assert (
+        f"If everyone's year of <birth> were 2010 rather than 2008 AD, the risk of death would be {risks[0]:.1f}% "
+        f"rather than {risks[1]:.1f}%: a change of +{change:.1f} percentage points"
+    ) in text
+    assert f"To erase the effect of +{change:.1f} percentage points" in text
+    assert not re.search(r"2,0\d\d|[Cc]urve.risk|[Mm]ean y", text)
+    assert model.plot().axes[1].get_xlabel() == "year of <birth> (AD)"
+
+
+def test_the_diagnostics_plot_their_tables():
+    found = diagnose(two_confounders(1), dose="t", covariates="a,b")
+    balance, overlap, _ = found.plot().axes
+    assert {text.get_text() for text in balance.get_yticklabels()} == {"a", "b"}
+    assert overlap.lines[0].get_ydata().tolist() == found.tables["overlap"].overlap.tolist()
