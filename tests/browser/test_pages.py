@@ -2,13 +2,12 @@
 
 import json
 import re
-import shutil
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.service.harness import Terminal
 

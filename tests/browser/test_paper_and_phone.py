@@ -15,12 +15,24 @@ from tests.service.harness import Terminal
 
 pytestmark = pytest.mark.slow
 
-PAGES = ["millions/report", "rate/report", "risk/report", "panel/report", "design/report", "compared/report", "refit/changes"]
+PAGES = [
+    "millions/report",
+    "rate/report",
+    "risk/report",
+    "panel/report",
+    "design/report",
+    "compared/report",
+    "refit/changes",
+]
 
 
 def shops(seed):
     rng = np.random.default_rng(seed)
-    frame = pd.DataFrame(rng.normal(size=(400, 15))).add_prefix("x").assign(region=rng.choice(["north", "south"], 400))
+    frame = (
+        pd.DataFrame(rng.normal(size=(400, 15)))
+        .add_prefix("x")
+        .assign(region=rng.choice(["north", "south"], 400))
+    )
     frame["t"] = 2005 + 2 * frame.x0 + 3 * rng.normal(size=400)
     return frame.assign(y=5e8 + 1e7 * (frame.t - 2005 + 4 * frame.x0 + 3 * rng.normal(size=400)))
 
@@ -28,13 +40,20 @@ def shops(seed):
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
     terminal = Terminal(tmp_path_factory.mktemp("reports"))
-    tables = {"shops": shops(0), "next": shops(1), "rate": counts(500, 0), "risk": spells(900, 0), "panel": stores(60, 5, 0)}
+    tables = {
+        "shops": shops(0),
+        "next": shops(1),
+        "rate": counts(500, 0),
+        "risk": spells(900, 0),
+        "panel": stores(60, 5, 0),
+    }
     for name, frame in tables.items():
         frame.to_csv(terminal.folder / f"{name}.csv")
     fit = "fit --dose t --outcome y --density normal --resamples 20 --jobs 1"
     commands = [
         f"{fit} shops.csv --covariates x*,region --estimator dr,ipw,unadjusted --by region --policy cap=2006 "
-        "--payoff cost=1e7 --contrast 2007,2003 --label outcome=revenue --label outcome_unit=EUR --register m --out millions",
+        "--payoff cost=1e7 --contrast 2007,2003 --label outcome=revenue --label outcome_unit=EUR "
+        "--register m --out millions",
         f"{fit} shops.csv --covariates x1,region",
         "compare --out compared",
         "promote m",
@@ -53,20 +72,25 @@ def reports(tmp_path_factory):
 def test_the_printed_page_holds_every_table_cell(page, reports, name):
     page.goto((reports / f"{name}.html").as_uri())
     rows = page.evaluate("[...document.querySelectorAll('tr')].map(row => row.textContent)")
-    printed = "".join("".join(each.extract_text() for each in PdfReader(BytesIO(page.pdf(format="A4"))).pages).split())
+    printed = "".join(
+        "".join(each.extract_text() for each in PdfReader(BytesIO(page.pdf(format="A4"))).pages).split()
+    )
     assert len(rows) > 5
     assert [row for row in rows if "".join(row.split()) not in unicodedata.normalize("NFKC", printed)] == []
 
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 680, "height": 900})  # A4 less its margins
-    assert page.evaluate("Math.max(...[...document.querySelectorAll('td')].map(cell => cell.getBoundingClientRect().right))") <= 680
+    edges = page.eval_on_selector_all("td", "cells => cells.map(cell => cell.getBoundingClientRect().right)")
+    assert max(edges) <= 680
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_on_a_phone_no_text_is_under_10_px_and_the_effects_are_on_screen(page, reports, name):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((reports / f"{name}.html").as_uri())
-    sizes = page.evaluate("[...document.querySelectorAll('main *')].map(each => parseFloat(getComputedStyle(each).fontSize))")
+    sizes = page.evaluate(
+        "[...document.querySelectorAll('main *')].map(each => parseFloat(getComputedStyle(each).fontSize))"
+    )
     for source, width in page.evaluate("[...document.images].map(image => [image.src, image.width])"):
         drawing = b64decode(source.partition(",")[2]).decode()
         points = float(re.search(r'viewBox="0 0 ([\d.]+)', drawing)[1])
@@ -74,7 +98,9 @@ def test_on_a_phone_no_text_is_under_10_px_and_the_effects_are_on_screen(page, r
         assert len(fonts) == drawing.count("<text")
         sizes += [float(size) * width / points for size in fonts]
     assert min(sizes) >= 10
-    rights = page.evaluate("[...document.querySelectorAll('.key')].map(cell => cell.getBoundingClientRect().right)")
+    rights = page.evaluate(
+        "[...document.querySelectorAll('.key')].map(cell => cell.getBoundingClientRect().right)"
+    )
     assert max(rights) <= 390 >= page.evaluate("document.documentElement.scrollWidth")
 
 

@@ -140,7 +140,9 @@ def test_a_row_without_a_dose_is_scored_as_a_gap(table, saved):
 
 @pytest.mark.parametrize(("format", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml")])
 def test_figures_are_saved_for_a_journal(table, format, start):
-    assert main([*FIT, "--by", "coin", "--label", "dose_unit=€ a day", "--figures", format, "--out", "out"]) == 0
+    assert (
+        main([*FIT, "--by", "coin", "--label", "dose_unit=€ a day", "--figures", format, "--out", "out"]) == 0
+    )
     files = {path.stem: path.read_bytes() for path in Path("out").glob(f"*.{format}")}
     assert files.keys() == {"curve", "diagnostics", "groups_1"}
     assert all(content.startswith(start) for content in files.values())

@@ -54,7 +54,7 @@ def test_an_experiment_is_ranked_by_data_set_with_ties_and_differing_settings(re
         "Settings that differ",
     ):
         assert text in printed and text in page
-    assert page.count("<img") == 2
+    assert page.count("<img") == 3  # one for each data set, and one of both side by side
 
     table = pd.read_csv("out/comparison.csv").set_index("run_id").loc[list(runs.values())]
     assert sorted(table["verdict"][:2]) == ["chosen", "tied"]

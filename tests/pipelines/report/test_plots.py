@@ -7,8 +7,8 @@ from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 from doselab.models.estimands.curve import Curve
-from doselab.pipelines.report.plots import plot_curve, plot_curves
 from doselab.pipelines.report.drawing import for_page, png, saved
+from doselab.pipelines.report.plots import plot_curve, plot_curves
 
 GRID = np.arange(1.0, 21)
 CURVE = Curve(
@@ -29,7 +29,9 @@ CURVE = Curve(
 
 
 def texts(figure):
-    return {node.text for node in ElementTree.fromstring(saved(figure, "svg")).iter() if node.tag.endswith("text")}
+    return {
+        node.text for node in ElementTree.fromstring(saved(figure, "svg")).iter() if node.tag.endswith("text")
+    }
 
 
 @pytest.mark.filterwarnings("error")
@@ -59,8 +61,12 @@ def test_a_curve_without_intervals_draws_on_the_users_own_axes():
 
 def test_nothing_that_is_shaded_is_cut_off_and_one_weak_dose_shows():
     wide = np.diag(np.append(np.where(GRID > 14, 100, 0.01), 0.01))
-    main, doses = plot_curve(replace(CURVE, covariance=wide, overlap=np.append(np.where(GRID == 9, 0.2, 1), 0.1))).axes
-    heights = np.concatenate([path.vertices[:, 1] for each in main.collections[:2] for path in each.get_paths()])
+    main, doses = plot_curve(
+        replace(CURVE, covariance=wide, overlap=np.append(np.where(GRID == 9, 0.2, 1), 0.1))
+    ).axes
+    heights = np.concatenate(
+        [path.vertices[:, 1] for each in main.collections[:2] for path in each.get_paths()]
+    )
     assert main.get_ylim()[0] < heights.min() < -28 and heights.max() < main.get_ylim()[1]
     assert [tuple(patch.get_bbox().intervalx) for patch in main.patches[1:]] == [(8.5, 9.5), (-0.2, 0.2)]
     assert doses.texts[0].get_position()[1] > max(bar.get_height() for bar in doses.patches)
@@ -69,7 +75,7 @@ def test_nothing_that_is_shaded_is_cut_off_and_one_weak_dose_shows():
 def test_a_long_cjk_name_is_wrapped_whole_within_the_figure():
     name = "一日あたりの平均的な喫煙本数の変化量と健康診断の結果における差"
     figure = for_page(plot_curve(replace(CURVE, dose_name=name, measure=name)))
-    png(figure)
+    figure.draw_without_rendering()
     for label in (figure.axes[0].yaxis.label, figure.axes[1].xaxis.label):
         assert label.get_text().replace("\n", "") == name
         assert all(figure.bbox.contains(*corner) for corner in label.get_window_extent().corners())

@@ -50,7 +50,9 @@ def test_the_report_leads_with_the_best_curve_that_has_no_serious_concern(result
     assert "estimator dr" in page and "dr is chosen. A serious concern rules out unadjusted" in page
     broken = replace(dr, concerns=[Concern("x", "A <serious> one.", blocking=True)])
     page = fit_report(results[1:], [broken])
-    assert "Do not act on this" in page and escape("A <serious> one.") in page and 'class="finding"' not in page
+    assert (
+        "Do not act on this" in page and escape("A <serious> one.") in page and 'class="finding"' not in page
+    )
 
 
 def test_both_reports_cover_atoms_weights_and_clusters(confounded):
@@ -73,9 +75,14 @@ def test_the_sentence_gives_the_direction_the_interval_and_the_levels(line):
         "a change of -4.00 (95% interval: -6.83 to -1.17)."
     )
     assert "+2.00 (95% interval: -0.83 to +4.83)" in effect_sentence(line, -2, 0)
-    assert "rule out a fall of more than 0.83 and a rise of more than 4.83" in " ".join(qualifications(line, -2, 0))
+    assert "rule out a fall of more than 0.83 and a rise of more than 4.83" in " ".join(
+        qualifications(line, -2, 0)
+    )
     unshown = replace(line, unshrunk_p_value=0.4, unshrunk_slope=(0.1, 0.2, 2.0))
-    assert "the average slope may be anything from -0.300 to +0.500 per unit" in qualifications(unshown, -2, 0)[-1]
+    assert (
+        "the average slope may be anything from -0.300 to +0.500 per unit"
+        in qualifications(unshown, -2, 0)[-1]
+    )
 
 
 def test_without_intervals_nothing_is_claimed_about_chance(line):
@@ -115,7 +122,9 @@ def two_confounders(seed, rows=200):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_text_and_the_table_agree_on_balance(seed):
-    model = DoseResponse(estimator="ipw", intervals=False).fit(two_confounders(seed), dose="t", outcome="y", covariates="a,b")
+    model = DoseResponse(estimator="ipw", intervals=False).fit(
+        two_confounders(seed), dose="t", outcome="y", covariates="a,b"
+    )
     page = model.report()
     assert ('class="key weak"' in page) == ("Even after weighting" in page)
     assert not ('class="key weak"' in page and "found nothing" in page)
@@ -123,14 +132,16 @@ def test_the_text_and_the_table_agree_on_balance(seed):
 
 
 def test_a_yes_no_outcome_is_a_risk_in_points_with_the_users_words():
-    frame = two_confounders(0, 600).assign(y=lambda table: table.y + table.t > 1, t=lambda table: 2009 + 3 * table.t)
+    frame = two_confounders(0, 600).assign(
+        y=lambda table: table.y + table.t > 1, t=lambda table: 2009 + 3 * table.t
+    )
     labels = {"dose": "year of <birth>", "dose_unit": "AD", "outcome": "death"}
     model = DoseResponse(labels=labels).fit(frame, dose="t", outcome="y", covariates="a,b")
     text = unescape(re.sub(r"<[^>]*>", " ", model.report(contrast=(2010, 2008))))
     risks, change = 100 * model.curve([2010, 2008]).estimate, 100 * model.contrast(2010, 2008).estimate.item()
     assert (
-        f"If everyone's year of <birth> were 2010 rather than 2008 AD, the risk of death would be {risks[0]:.1f}% "
-        f"rather than {risks[1]:.1f}%: a change of +{change:.1f} percentage points"
+        f"If everyone's year of <birth> were 2010 rather than 2008 AD, the risk of death would be "
+        f"{risks[0]:.1f}% rather than {risks[1]:.1f}%: a change of +{change:.1f} percentage points"
     ) in text
     assert f"To erase the effect of +{change:.1f} percentage points" in text
     assert not re.search(r"2,0\d\d|[Cc]urve.risk|[Mm]ean y", text)
