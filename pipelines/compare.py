@@ -59,6 +59,7 @@ def run_compare(
     shown = groups[:SHOWN_GROUPS]
     variants = _variants([group[0] for group in shown], runs)
     letters = {run_id: label for each in variants for run_id, label in each.table["run"].items()}
+    shown.sort(key=lambda group: letters.get(group[0].key, "after Z"))
     sections = [_section(group, runs, top, letters.get(group[0].key)) for group in shown]
     preface = _preface(len(runs), len(groups))
     _print(sections, variants, preface)

@@ -1,7 +1,6 @@
 """The checks that a fit must pass to take an alias."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from doselab.models.errors import DoselabError
 from doselab.models.estimands.change import Change, loses_doses, share_beyond
 from doselab.pipelines.registry.succession import Succession
 from doselab.pipelines.report.figures import Figures
-from doselab.pipelines.report.wording import dose_number, dose_ranges, number, p_text
+from doselab.pipelines.report.wording import dose_number, dose_ranges, number, p_text, score_text
 from doselab.pipelines.standings import objections_to
 from doselab.tracking.registry.versions import Version, fit_of, question
 from doselab.tracking.runs.queries import FitRun
@@ -127,11 +126,12 @@ def _check_effect(found: Succession, material: float, title: str, checks: Checks
             f"It cannot be compared with {title} on its own data, since it has no yardstick."
         )
         return
-    (gap, error), figure = found.gap, partial(number, digits=2)
-    scores = f"the score of {title} is {figure(abs(gap))} {'higher' if gap > 0 else 'lower'}"
+    gap, error = found.gap
+    scores = f"the score of {title} is {score_text(abs(gap))} {'higher' if gap > 0 else 'lower'}"
     is_worse = -gap > max(WORSE_ERRORS * error, (material * change.size) ** 2)
     finding = (
-        f"It is {'no ' * (not is_worse)}worse on the new data: {scores} (standard error {figure(error)})."
+        f"It is {'worse' if is_worse else 'no worse, beyond noise,'} on the new data: {scores} "
+        f"(standard error {score_text(error)})."
     )
     (checks.doubts if is_worse else checks.findings).append(finding)
 
@@ -141,7 +141,8 @@ def _test(change: Change) -> str:
 
 
 def _where(found: Succession, change: Change) -> str:
-    at, (before, after) = int(np.abs(change.differences).argmax()), map(number, change.slopes)
+    at = int(np.abs(change.differences * change.beyond_noise).argmax())
+    before, after = map(number, change.slopes)
     sentence = f"The average slope went from {before} to {after}."
     if change.beyond_noise.any():
         sentence += (

@@ -14,7 +14,7 @@ from doselab.models.estimands.groups import Groups
 from doselab.models.estimands.questions import Goal, Questions
 from doselab.pipelines.report.effect import main_contrast, ratio_of
 from doselab.pipelines.report.figures import Figures
-from doselab.pipelines.report.wording import digits_for, dose_number, number, p_text
+from doselab.pipelines.report.wording import digits_for, dose_number, fixed, number, p_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -159,8 +159,12 @@ class Answers:
         return groups.p_values[self.questions.scale]
 
     def _with_interval(self, row: pd.Series) -> str:
-        interval = f" ({self.curve.confidence} interval: {number(row['lower'])} to {number(row['upper'])})"
-        return number(row["estimate"]) + interval * bool(np.isfinite(row["lower"]))
+        if not np.isfinite(row["lower"]):
+            return number(row["estimate"])
+        estimate, low, high = (
+            fixed(row[name], row["upper"] - row["lower"]) for name in ("estimate", "lower", "upper")
+        )
+        return f"{estimate} ({self.curve.confidence} interval: {low} to {high})"
 
 
 def answer_files(questions: Questions) -> list[str]:
@@ -186,7 +190,8 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _formula(goal: Goal, curve: Curve) -> str:
     def per_dose(factor: float) -> str:
-        return f" {'+' if factor > 0 else '−'} {abs(factor):g} × {curve.dose_label}" * bool(factor)
+        return f" {'+' if factor > 0 else '−'} {number(abs(factor), 6)} × {curve.dose_label}" * bool(factor)
 
-    worth = f"({goal.value:g}{per_dose(goal.value_per_dose)})" if goal.value_per_dose else f"{goal.value:g}"
+    value = number(goal.value, 6)
+    worth = f"({value}{per_dose(goal.value_per_dose)})" if goal.value_per_dose else value
     return f"{curve.outcome_label} × {worth}{per_dose(-goal.cost)}"

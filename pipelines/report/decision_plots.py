@@ -14,7 +14,7 @@ from doselab.models.arrays import Floats
 from doselab.models.estimands.best_dose import Payoff
 from doselab.models.estimands.curve import Curve
 from doselab.models.estimands.groups import Groups
-from doselab.pipelines.report.drawing import COLOURS, GREY, literal
+from doselab.pipelines.report.drawing import COLOURS, GREY, literal, readable_ticks
 from doselab.pipelines.report.figures import Figures
 from doselab.pipelines.report.plots import dose_title, plot_curve
 
@@ -74,6 +74,7 @@ def plot_policies(policies: pd.DataFrame, curve: Curve) -> Figure:
     axes.set_yticks(places, policies["policy"])
     axes.set_ylim(len(policies) - 0.5, -0.5)
     axes.xaxis.label.update(literal(Figures(curve).heading(f"Change in {curve.measure}"), 40))
+    readable_ticks(axes.xaxis)
     if curve.is_risk:
         axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=""))
     axes.spines[["top", "right"]].set_visible(False)
@@ -97,6 +98,8 @@ def plot_payoff(curve: Curve, payoff: Payoff, best: pd.Series, recommended: Floa
         best["dose_lower"], best["dose_upper"], color=COLOURS[1], alpha=0.08, lw=0, label="May be as good"
     )
     main.set_ylabel("Mean payoff")
+    readable_ticks(main.xaxis)
+    readable_ticks(main.yaxis)
     main.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=8.5)
     edges = np.linspace(doses[shown].min(), doses[shown].max(), 31)
     strip.hist(curve.nodes, edges, weights=100 * curve.shares, color=GREY, label="Observed")

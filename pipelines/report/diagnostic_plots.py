@@ -54,6 +54,7 @@ def _draw_overlap(axes: Axes, overlap: pd.DataFrame) -> None:
         (overlap["dose_from"] + overlap["dose_to"]) / 2, overlap["overlap"], "o", color=COLOURS[0], ms=4
     )
     axes.set(xlabel="Dose", ylabel="Overlap", ylim=(0, 1.05))
+    axes.locator_params("x", nbins=4)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 

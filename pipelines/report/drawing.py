@@ -8,9 +8,10 @@ from typing import Any
 from unicodedata import east_asian_width
 
 from matplotlib import font_manager, rc_context
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import AutoLocator
+from matplotlib.ticker import AutoLocator, ScalarFormatter
 
 COLOURS = ("#0b5cad", "#d55e00", "#00875f", "#b0509a", "#8a6d00", "#3aa0d8", "#555555", "#b3122e")
 GREY, AMBER = "#8a929c", "#f0b429"
@@ -53,6 +54,15 @@ def for_page(figure: Figure) -> Figure:
     for text in figure.findobj(Text):
         text.set_fontsize(PAGE_POINTS)
     return figure
+
+
+def readable_ticks(axis: Axis) -> None:
+    """No offset in a corner, and millions as 600M. Call it once the data are drawn."""
+    if max(map(abs, axis.get_data_interval())) >= 1e6:
+        axis.set_major_formatter(lambda value, _: f"{value / 1e6:,.9g}M".replace("-", "−") if value else "0")
+    else:
+        axis.set_major_formatter(plain := ScalarFormatter(useOffset=False))
+        plain.set_powerlimits((-5, 9))
 
 
 def literal(text: str, width: int) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class Figures:
 
     def change(self, value: float) -> str:
         text = self.size(value)
-        return f"+{text}" if value > 0 and text.strip("0.") else text
+        return f"+{text}" if value > 0 and text.strip("0.Mbn") else text
 
     def effect(self, value: float) -> str:
         """On the scale that was asked for."""

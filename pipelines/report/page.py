@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from doselab.models.diagnostics.balance import BALANCED, is_unbalanced
 from doselab.models.estimands.curve import LOW_OVERLAP, Curve
-from doselab.pipelines.report.wording import capital, covariate_label, dose_number, fixed, number
+from doselab.pipelines.report.wording import capital, covariate_label, dose_number, fixed, number, score_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +45,7 @@ def _environment() -> Environment:
         "number": number,
         "capital": capital,
         "fixed": fixed,
+        "score": score_text,
         "dose": dose_number,
         "percent": lambda share, decimals=0: f"{share:.{decimals}%}",
         "records": lambda table: table.to_dict("records"),

@@ -12,7 +12,7 @@ from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-u
 
 from doselab.models.arrays import Floats, Mask
 from doselab.models.estimands.curve import LOW_OVERLAP, Columns, Curve
-from doselab.pipelines.report.drawing import AMBER, COLOURS, GREY, literal
+from doselab.pipelines.report.drawing import AMBER, COLOURS, GREY, literal, readable_ticks
 from doselab.pipelines.report.wording import capital, stretches
 
 HISTOGRAM_BARS = 30
@@ -155,7 +155,8 @@ def _finish(main: Axes, strip: Axes, first: Curve, label: str, scale: str = "lev
     )
     main.yaxis.label.update(literal(_with_unit(label, None if scale == "ratio" else unit), 32))
     main.tick_params(axis="x", labelbottom=False, length=0)
-    main.ticklabel_format(useOffset=False, scilimits=(-5, 9))
+    readable_ticks(main.xaxis)
+    readable_ticks(main.yaxis)
     if first.is_risk:
         main.yaxis.set_major_formatter(PercentFormatter(1, symbol="%" * (scale == "level")))
     main.spines[["top", "right"]].set_visible(False)

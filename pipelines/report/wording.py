@@ -31,8 +31,16 @@ def fixed(value: float, scale: float) -> str:
     """With the decimals that show `scale` to three figures, so that figures of one kind line up."""
     if not (np.isfinite(value) and 1e-5 <= scale < 1e12):
         return number(value)
+    for size, word in ((1e9, "bn"), (1e6, "M")):
+        if scale >= size:
+            return f"{fixed(value / size, scale / size)}{word}"
     decimals = max(2 - int(np.floor(np.log10(scale))), 0)
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
+def score_text(score: float) -> str:
+    """It is in the outcome's unit squared, so it is often huge."""
+    return f"{score:.1e}" if abs(score) >= 1e6 else number(score, 2)
 
 
 def digits_for(doses: Floats) -> int:

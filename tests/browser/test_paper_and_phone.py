@@ -104,6 +104,25 @@ def test_on_a_phone_no_text_is_under_10_px_and_the_effects_are_on_screen(page, r
     assert max(rights) <= 390 >= page.evaluate("document.documentElement.scrollWidth")
 
 
+@pytest.mark.parametrize("media, width", [("screen", 390), ("print", 680)])
+@pytest.mark.parametrize("name", PAGES)
+def test_no_number_or_heading_is_broken_across_lines(page, reports, name, media, width):
+    page.emulate_media(media=media)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto((reports / f"{name}.html").as_uri())
+    broken = page.eval_on_selector_all(
+        "th, td:not(.text)",
+        r"""cells => cells.flatMap(({firstChild: text}) => [...(text?.data ?? '').matchAll(/\w[\w,.]*/g)]
+            .filter(word => {
+                const range = new Range();
+                range.setStart(text, word.index);
+                range.setEnd(text, word.index + word[0].length);
+                return range.getClientRects().length > 1;
+            }).map(word => word[0]))""",
+    )
+    assert broken == []
+
+
 def test_other_covariates_are_shown_side_by_side(page, reports):
     page.goto((reports / "compared/report.html").as_uri())
     first, second = (row.split("\t") for row in page.locator(".variants tbody tr").all_inner_texts())
@@ -111,4 +130,4 @@ def test_other_covariates_are_shown_side_by_side(page, reports):
     assert first[1] != second[1]
     assert "All adjust for x1, region." in page.locator(".variants").inner_text()
     titles = page.locator("h2").all_inner_texts()
-    assert len(set(titles)) == len(titles) == 3
+    assert len(set(titles)) == len(titles) == 3 and [title[0] for title in titles[1:]] == ["A", "B"]

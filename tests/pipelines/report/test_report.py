@@ -111,6 +111,7 @@ def test_numbers_read_as_a_person_writes_them():
     values = [22379.4, 0.00012345, -2.5, 100, -0.0, np.nan]
     assert [number(value) for value in values] == ["22,379", "0.000123", "-2.5", "100", "0", "n/a"]
     assert [fixed(value, 2) for value in (1210.456, -0.001)] == ["1,210.46", "0.00"]
+    assert (fixed(-39_081_579, 8e7), fixed(2.5e9, 1e9)) == ("-39.1M", "2.50bn")
     years, marked = np.array([2000, 2000.25, 2000.5, 2001]), np.array([True, False, False, True])
     assert dose_ranges(years, 1, marked, widened=True) == "2000 to 2000.25, or 2001"
 
