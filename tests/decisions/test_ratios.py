@@ -41,9 +41,9 @@ def test_the_best_price_is_twice_the_unit_cost(model):
     assert best.lower < 4 * 900 / 64 * np.exp(0.045) < best.upper
 
 
-def test_a_harm_is_least_at_the_highest_supported_dose(model):
-    best = model.best_dose(value=-1).iloc[0]
-    assert best.dose == model.curve().query("supported").dose.max()
+def test_a_harm_is_least_at_the_highest_supported_dose_that_rows_got(model):
+    best, curve = model.best_dose(value=-1).iloc[0], model.result.curve
+    assert best.dose == curve.nodes[curve.supported & (curve.shares > 0)].max() > 14
     assert best.lower < best.estimate < best.upper <= 0
 
 

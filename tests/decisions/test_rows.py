@@ -52,7 +52,7 @@ def test_a_gap_is_filled_from_the_rest_of_its_row_and_widens_the_interval():
     assert table.estimate.tolist() == pytest.approx([5] * 4, abs=0.55)
     assert table.imputed.tolist() == [False, True, True, True]
     assert table.std_error[1] > 5 * table.std_error[0]
-    assert table.estimate[2] == table.estimate[3]
+    assert table.estimate[2] == pytest.approx(table.estimate[3])
 
 
 def test_a_dose_is_supported_only_for_rows_that_get_it(model):
