@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial.hermite_e import hermegauss
 from threadpoolctl import threadpool_limits
 
 from doselab.models.arrays import Floats, Ints, Mask
@@ -188,10 +189,9 @@ class RowModel:
         # (cases, doses, rank): the predictor's error for each independent error in the coefficients.
         errors = shared(self.terms.dose_table) @ (loadings := self._loadings(cases))
         errors += shared(self.root[: len(self.offsets)])
-        if self.levels:  # a level takes up the error at its unit's usual doses, and has one of its own
+        if self.levels:  # a level takes up the error at its unit's usual doses
             usual = self.plausibility.usual[cases.strata][:, None]
             errors -= usual @ self.terms.dose_table @ loadings + usual @ self.root[: len(self.offsets)]
-            errors = np.dstack([errors, np.broadcast_to(cases.level_errors[:, None], predictors.shape)])
         if smoother := self.smoother:  # a mixture's variance: each model's own, and that between them
             share, rest = np.sqrt([smoother.weight, 1 - smoother.weight])
             smooth = np.tensordot(shared(smoother.dose_table) * cases.smooth_parts[:, None], smoother.root, 1)
@@ -199,6 +199,7 @@ class RowModel:
         estimate, middle = cases.by_row(means), cases.by_row(predictors)
         between_fills = (predictors - middle[cases.owners]) ** 2
         variance = np.einsum("rdk,rdk->rd", errors, errors) + departures**2 + between_fills
+        variance += cases.level_errors[:, None] ** 2
         error, critical = np.sqrt(cases.by_row(variance)), self.curve.point_critical
         offsets = shared(self.offsets)[np.searchsorted(cases.owners, np.arange(len(error))) % len(doses)]
         supported = cases.by_row(1.0 * (own(cases.plausible) > 1 - 1e-9)) >= 0.5
@@ -218,6 +219,8 @@ class RowModel:
             )
             # The two doses may lie on either side of a stratum's, where departures add up.
             doubt = np.square(departures + departures[:, -1:]) * (doses != doses[:, -1:])
+            if self.levels:
+                doubt += self._doubt_from_levels(predictors, cases.level_errors)
             change, variance = cases.by_row(changes), np.square(errors - errors[:, -1:]).sum(axis=2) + doubt
             error = np.sqrt(cases.by_row(variance + (changes - change[cases.owners]) ** 2))
             answer |= {
@@ -228,6 +231,16 @@ class RowModel:
                 "contrast_supported": supported & supported[:, -1:],
             }
         return {name: values[:, :width] for name, values in answer.items()}
+
+    def _doubt_from_levels(self, predictors: Floats, errors: Floats) -> Floats:
+        """E[(effect(level + Z error) − effect(level))²], by Gauss-Hermite quadrature.
+
+        A few yes/no outcomes leave a level too loose for the link to be taken as straight.
+        """
+        steps, weights = hermegauss(3)
+        means = self.link.mean(predictors + steps[:, None, None] * errors[:, None]) * self.link.unit
+        effects = means - means[..., -1:]
+        return np.asarray(np.average((effects - effects[1]) ** 2, axis=0, weights=weights))
 
     def _loadings(self, cases: Cases) -> Floats:
         """(cases, functions, rank): what multiplies each function of the dose, for each column of `root`."""

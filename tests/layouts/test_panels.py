@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.special import expit
 
 from doselab import DoseResponse, InputError, diagnose
 from doselab.models.panels.absorber import Absorber
@@ -100,6 +101,15 @@ def test_a_row_has_its_units_level_and_a_new_unit_a_wider_interval(panel):
     assert (new.imputed.all(), known.imputed.any()) == (True, False)
     for answer in (known, new):
         assert np.std((answer.estimate - truth) / answer.std_error) == pytest.approx(1, abs=0.25)
+
+
+def test_a_rows_effect_allows_for_a_level_that_a_few_yes_no_outcomes_leave_loose():
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(500), 6)
+    level, t = rng.normal(-1.5, 1, 500)[person], rng.normal(size=3000)
+    frame = pd.DataFrame({"person": person, "t": t, "y": rng.random(3000) < expit(level + 0.7 * t)})
+    model = DoseResponse(density="normal").fit(frame, dose="t", outcome="y", fixed_effects="person")
+    own, truth = model.predict(frame, [1], -1), expit(level + 0.7) - expit(level - 0.7)
+    assert np.mean((own.contrast_lower <= truth) & (truth <= own.contrast_upper)) > 0.9
 
 
 def test_units_are_stored_only_on_request(panel, tmp_path):
