@@ -1,6 +1,7 @@
 """Dose-response curves from observational data."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from doselab.recording import record as record
 
 __version__ = "0.1.0"
+
+# A clone without symlinks, as on Windows, has text files in their place. The folders are beside this one.
+if Path(__file__).with_name("models").is_file():
+    __path__.append(str(Path(__file__).parents[1]))
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {

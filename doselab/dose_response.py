@@ -206,7 +206,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         <DoseResponse ipw: 'sales' by 'ads', 500 rows>
         """
         table = as_frame(frame)
-        with show_progress():
+        with show_progress(logged=True):
             [result] = self._analysis(table, roles).fit()
         # The copy is free: pandas copies a column only when the user changes it.
         self._source = Source.of(result, result, table.copy(deep=False))
@@ -231,7 +231,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         5.0
         """
         source, other = self._fit("Other populations"), copy(self)
-        with show_progress():
+        with show_progress(logged=True):
             with stage("Checking the table"):
                 population = validate_population(as_frame(frame), source.own.analysis.data)
             other._source = Source.of(for_population(source.own, population), source.own, source.frame)
@@ -294,7 +294,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         """
         from doselab.pipelines.report.concerns import assess
 
-        with show_progress():
+        with show_progress(logged=True):
             return assess(self._own("Diagnostics").own)
 
     def sensitivity(self, dose: float, baseline: float) -> "Sensitivity":
@@ -312,7 +312,7 @@ class DoseResponse(CurveQuestions, RowQuestions):
         """
         from doselab.pipelines.report.sensitivity import stated_sensitivity
 
-        with show_progress():
+        with show_progress(logged=True):
             return stated_sensitivity(self._own("Sensitivities").own, dose, baseline)
 
     def report(self, **questions: Any) -> str:
@@ -377,5 +377,5 @@ def diagnose(
     from doselab.pipelines.report.concerns import assess_design
 
     model = DoseResponse(density=density, prepare=prepare, seed=seed)
-    with show_progress():
+    with show_progress(logged=True):
         return assess_design(model._analysis(as_frame(frame), roles | {"outcome": None}))

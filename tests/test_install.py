@@ -85,6 +85,29 @@ def test_an_install_runs_the_demo_and_the_papers_configs(source, repository, hom
     assert pd.read_csv(home / "ads/curve.csv")["estimate"].median() == pytest.approx(2, abs=0.2)
 
 
+def test_a_clone_without_symlinks_runs_an_entry_point_as_mlflow_quotes_it_on_windows(
+    repository, home, confounded
+):
+    confounded.to_csv(home / "table.csv", index=False)
+    run("git", "-c", "core.symlinks=false", "clone", repository, "clone", cwd=home)
+    run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=home)
+    [packages] = home.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    entry = yaml.safe_load((ROOT / "MLproject").read_text())["entry_points"]["dr"]
+    values = {
+        name: each["default"] or '""' for name, each in entry["parameters"].items() if "default" in each
+    }
+    values |= {
+        "data": "../table.csv",
+        "dose": "dose",
+        "outcome": "outcome",
+        "covariates": "age",
+        "out": "../out",
+    }
+    run(home / "env/bin/python", *entry["command"].format(**values).split()[1:], cwd=home / "clone")
+    assert pd.read_csv(home / "out/summary.csv")["estimator"].tolist() == ["dr"]
+
+
 def test_mlflow_runs_the_project_from_a_git_url(repository, home, confounded):
     confounded.to_csv(home / "table.csv", index=False)
     branch = run("git", "branch", "--show-current", cwd=repository).strip()

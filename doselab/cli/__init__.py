@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -74,6 +75,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # or Python spends a second collecting the libraries' objects as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a column name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if "--adopt-run" in arguments:  # on Windows, MLflow's quotes around an empty parameter reach the command
+        arguments = [re.sub(r'^(--[\w-]+=)?""$', r"\1", each) for each in arguments]
     try:
         typer.main.get_command(make_app()).main(arguments, prog_name="doselab")
     except SystemExit as exit:

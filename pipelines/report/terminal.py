@@ -1,5 +1,6 @@
 """What the user sees while waiting, on stderr, and tables of results, on stdout."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -43,8 +44,9 @@ class _Stage:
 class _Display:
     """The stages under way, outermost first. A thread draws them, so the work never waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, write: Callable[[str], None]) -> None:
         self.stages: list[_Stage] = []
+        self.write = write
         self.finished = Event()
 
     @contextmanager
@@ -66,7 +68,7 @@ class _Display:
     def _write_lines(self) -> None:
         while True:
             if stages := list(self.stages):
-                tell(" > ".join(f"{stage.title} ({stage.status()})" for stage in stages))
+                self.write(" > ".join(f"{stage.title} ({stage.status()})" for stage in stages))
             if self.finished.wait(LINE_SECONDS if stages else 0.5):
                 return
 
@@ -89,12 +91,15 @@ class _Display:
 
 
 @contextmanager
-def show_progress() -> Iterator[None]:
-    """Show the stages begun inside the block, once it has lasted a while. Print results after it."""
+def show_progress(logged: bool = False) -> Iterator[None]:
+    """Show the stages begun inside the block, once it has lasted a while. Print results after it.
+
+    Without a terminal they are lines on stderr or, in a user's own program, `logged` at INFO.
+    """
     if _showing.get():
         yield
         return
-    display, token = _Display(), _showing.set(True)
+    display, token = _Display(logging.getLogger("doselab").info if logged else tell), _showing.set(True)
     drawer = Thread(target=display.draw, name="progress", daemon=True)
     drawer.start()
     try:

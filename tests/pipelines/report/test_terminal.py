@@ -4,6 +4,7 @@ from time import sleep
 import pandas as pd
 import pytest
 
+from doselab import DoseResponse
 from doselab.models.runtime.progress import stage
 from doselab.pipelines.report import terminal
 from doselab.pipelines.report.terminal import print_table, show_progress
@@ -34,6 +35,15 @@ def test_long_work_shows_nested_stages_and_the_time_left_on_stderr(capsys, monke
     assert "Outer [red]" in shown
     assert "1 of 4" in shown
     assert ("\x1b" in shown) == on_terminal
+
+
+def test_a_script_gets_progress_only_from_the_logger(capsys, caplog, monkeypatch, confounded):
+    monkeypatch.setattr(terminal, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(terminal, "LINE_SECONDS", 0.01)
+    with caplog.at_level("INFO", "doselab"):
+        DoseResponse().fit(confounded, dose="dose", outcome="outcome", covariates="age").diagnostics()
+    assert "so far" in caplog.text
+    assert capsys.readouterr() == ("", "")
 
 
 def test_a_table_keeps_text_as_text(capsys):
