@@ -14,6 +14,7 @@ from doselab.models.diagnostics.confounding import confounding_table
 from doselab.models.diagnostics.held_out import fold_problems, held_out
 from doselab.models.diagnostics.overlap import overlap_table, weights_table
 from doselab.models.diagnostics.ranking import standard_error
+from doselab.models.diagnostics.refits import fold_fits
 from doselab.models.diagnostics.scorer import scorer_for
 from doselab.models.errors import DoselabError
 from doselab.models.runtime.caching import weak_cache
@@ -64,7 +65,7 @@ def _scores(result: Result) -> Measurements:
     try:
         scorer, folds = scorer_for(analysis.data), fold_problems(analysis)
         with stage(f"Scoring {result.name} out of fold"):
-            fits = result.estimator.refit([problem for problem, _ in folds], result.fit.hyperparameters)
+            fits = fold_fits(result, [problem for problem, _ in folds], scorer)
     except DoselabError as error:
         return Measurements(failures={"scores": str(error)})
     # A trimmed run's curve stays level beyond the doses that it kept.

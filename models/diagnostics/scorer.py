@@ -10,6 +10,7 @@ Both f and m are fitted without one fold. That fold's residuals y − μ(t, x), 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +28,9 @@ from doselab.models.panels.absorber import Absorber
 from doselab.models.runtime.caching import weak_cache
 from doselab.models.runtime.progress import stage
 
+if TYPE_CHECKING:
+    from doselab.models.learners.outcome import OutcomeModel
+
 # Runs are ranked only against runs with the same version. Raise it with any change to a score, which
 # includes changes to the folds, to the candidate densities and to the outcome model.
 VERSION = "4"
@@ -40,6 +44,7 @@ class Scorer:
     doses: Floats
     references: Floats  # (folds, doses): m
     corrections: Floats  # (blocks, doses): estimates of θ − m
+    models: Sequence["OutcomeModel"]  # μ for each fold, with the covariates in canonical order
 
     @property
     def block_references(self) -> Floats:
@@ -75,14 +80,15 @@ def scorer_for(data: Sample) -> Scorer:
     rows = as_modelled(imputed_once(rows, child_seed(parts.seed, "imputation")), parts.seed)[-1]
     sample = rows.observed_rows()
     doses, nodes = scored_doses(sample), make_nodes(sample)
-    references, residuals, gps = [], np.zeros(len(sample)), np.ones(len(sample))
+    models, references, residuals, gps = [], [], np.zeros(len(sample)), np.ones(len(sample))
     with stage("Fitting the scorer", len(parts.folds)) as advance:
         density = Auto(candidates=CANDIDATES).fit(sample, child_seed(parts.seed, "density"))
         for fold in parts.folds:
             train, held = rows.take(folds != fold), folds[rows.observed] == fold
-            outcome = fit_outcome(
-                train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes
-            ).surface.levelled(train.observed_rows())
+            model = fit_outcome(train.observed_rows(), child_seed(parts.seed, "outcome", fold), nodes)
+            model.table.forget()
+            models.append(model)
+            outcome = model.surface.levelled(train.observed_rows())
             # Over the training rows, as f is: the held-out rows' mean moves against theirs.
             references.append(train.weights @ outcome.matrix(doses, train) / len(train))
             if len(test := sample.take(held)):
@@ -91,7 +97,7 @@ def scorer_for(data: Sample) -> Scorer:
             advance(1)
     gps /= Observation.fit(rows, child_seed(parts.seed, "observation")).weights(sample)
     corrections = _corrections(sample, doses, residuals, gps, blocks, parts.blocks)
-    return Scorer(doses, np.array(references), corrections)
+    return Scorer(doses, np.array(references), corrections, models)
 
 
 def _without_own_level(rows: Sample) -> Floats | float:

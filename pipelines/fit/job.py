@@ -1,7 +1,7 @@
 """The fit job: read a table, estimate its curves, record them, show them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from shutil import copyfile
 from typing import Any
@@ -16,7 +16,7 @@ from doselab.pipelines.fit.answers import Asked
 from doselab.pipelines.fit.config import input_files, read_sample
 from doselab.pipelines.fit.runs import FitRuns, curve_table, fit_runs
 from doselab.pipelines.fit.shared_tuning import shared_tuning
-from doselab.pipelines.fit.summary import print_fit, print_where
+from doselab.pipelines.fit.summary import print_curves, print_findings, print_where
 from doselab.pipelines.report.answers import answer_files
 from doselab.pipelines.report.drawing import FIGURE_FORMATS, saved
 from doselab.pipelines.report.exports import prepare_folder, write_csv, writing_in
@@ -47,36 +47,42 @@ def run_fit(
         raise InputError(f"--figures takes one of {', '.join(FIGURE_FORMATS)}, and needs --out.")
     if out:
         prepare_folder(out, (*OUT_FILES, *answer_files(config.questions)), input_files(config.data))
+    with show_progress():
+        with stage("Opening the tracking store"):
+            connect()
+        sample, table = read_sample(config.data, config, config.prepare, also=config.by)
+        analysis = Analysis(sample, settings, workers=workers)
+        asked = Asked.of(config.questions, analysis, table.frame, table.marks(config.decimal))
+        del table
     fit: FitRuns | None = None
     try:
-        with show_progress():
-            with stage("Opening the tracking store"):
-                connect()
-            sample, table = read_sample(config.data, config, config.prepare, also=config.by)
-            analysis = Analysis(sample, settings, workers=workers)
-            asked = Asked.of(config.questions, analysis, table.frame, table.marks(config.decimal))
-            del table
-            with (
-                fit_runs(
-                    analysis,
-                    estimators,
-                    source=config.data,
-                    reading=config.reading,
-                    experiment=config.experiment,
-                    adopt=True,
-                    asked=asked,
-                ) as fit,
-                shared_tuning(analysis.data, settings),
-            ):
-                fit.add_curves(analysis.fit(estimators))
-                fit.add_answers()
-                fit.add_diagnostics()
-                if out:
-                    _write_out(fit, out, figures)
+        with (
+            ExitStack() as until_recorded,
+            fit_runs(
+                analysis,
+                estimators,
+                source=config.data,
+                reading=config.reading,
+                experiment=config.experiment,
+                adopt=True,
+                asked=asked,
+            ) as fit,
+            shared_tuning(analysis.data, settings),
+        ):
+            with show_progress():
+                results = analysis.fit(estimators)
+            with suppress(BrokenPipeError):  # a reader that has left must not cost the run
+                print_curves(results)
+            until_recorded.enter_context(show_progress())
+            fit.add_curves(results)
+            fit.add_answers()
+            fit.add_diagnostics()
+            if out:
+                _write_out(fit, out, figures)
     finally:
         # Neither a lost store nor a full disk may hide a finished result.
-        if fit and fit.results:
-            print_fit(fit)
+        if fit and len(fit.assessments) == len(estimators):
+            print_findings(fit)
     result = fit.as_dict() | {"link": (link := fit.publish())}
     print_where(
         link, out, [*OUT_FILES, *fit.shown_answers().tables(), *[f"the figures as {figures}"] * bool(figures)]

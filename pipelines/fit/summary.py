@@ -1,4 +1,4 @@
-"""What a finished fit prints."""
+"""What a fit prints."""
 
 from pathlib import Path
 
@@ -18,12 +18,12 @@ from doselab.tracking.store.connection import is_server, store_address
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
-def print_fit(fit: FitRuns) -> None:
-    analysis = fit.results[0].analysis
+def print_curves(results: list[Result]) -> None:
+    analysis = results[0].analysis
     density = analysis.problem.density.name
     dropped = f" ({analysis.data.dropped_rows:,} dropped)" if analysis.data.dropped_rows else ""
     rows = f"{len(analysis.sample):,} rows{dropped}"
-    table, curve = _curves(fit.results), fit.results[0].curve
+    table, curve = _curves(results), results[0].curve
     # Four significant figures would hide the whole effect in an outcome near 100,000, or a dose of years.
     figures = Figures(curve)
     formats = dict.fromkeys(table.columns.difference(["supported", "overlap"]), figures.level)
@@ -37,11 +37,9 @@ def print_fit(fit: FitRuns) -> None:
         print(f"A dose with none observed around it has no estimate. The curve runs from {figures.span()}.")
     for note in analysis.sample.notes[len(analysis.data.notes) :]:  # the reader's own were shown at once
         print(printable(note))
-    if len(fit.assessments) == len(fit.results):
-        _print_findings(fit)
 
 
-def _print_findings(fit: FitRuns) -> None:
+def print_findings(fit: FitRuns) -> None:
     print()
     results, standings = {result.name: result for result in fit.results}, fit.standings()
     print_table(_scores(fit))

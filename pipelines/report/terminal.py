@@ -141,7 +141,10 @@ def print_table(
     if title:
         print(printable(title))
     # Never squeezed to the terminal's width, which would break numbers and run ids in two.
-    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+    console = Console(markup=False, emoji=False, highlight=False, width=10_000)
+    with console.capture() as drawn:  # rich would end the program at a closed pipe
+        console.print(table)
+    print(drawn.get(), end="", flush=True)
 
 
 def _cell(value: object) -> str:

@@ -239,6 +239,13 @@ def during_diagnostics(monkeypatch, action):
     monkeypatch.setattr(fit_runs, "assess", lambda result: (action(), assess(result))[1])
 
 
+def test_the_curve_is_shown_before_the_diagnostics_start(table, monkeypatch, capsys):
+    shown, assess = [], fit_runs.assess
+    monkeypatch.setattr(fit_runs, "assess", lambda fit: shown.append(capsys.readouterr().out) or assess(fit))
+    assert main(FIT) == 0
+    assert "if everyone got this" in shown[0]
+
+
 def test_ctrl_c_during_the_diagnostics_keeps_the_curve(table, monkeypatch, capsys):
     def interrupt():
         raise KeyboardInterrupt

@@ -41,9 +41,7 @@ class DoublyRobust(Estimator):
         return self
 
     def fit(self, problem: Problem) -> Fit:
-        surface = InfluenceSurface(
-            self._outcome_model(problem), _cross_fitted_weights(problem), problem.target
-        )
+        surface = corrected(self._outcome_model(problem), problem)
         fit = read_curve(surface)
         surface.forget()
         return fit
@@ -57,6 +55,10 @@ class DoublyRobust(Estimator):
         return fit_learner(
             make_learner(self.learner), sample, problem.folds(), seed, problem.nodes, self.family
         )
+
+
+def corrected(model: OutcomeModel, problem: Problem) -> InfluenceSurface:
+    return InfluenceSurface(model, _cross_fitted_weights(problem), problem.target)
 
 
 def read_curve(fit: InfluenceSurface) -> Fit:

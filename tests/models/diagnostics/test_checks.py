@@ -5,9 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from doselab import DoseResponse
 from doselab.models.data.sample import Sample
 from doselab.models.diagnostics.assessment import Assessment
 from doselab.models.diagnostics.balance import balance_table
+from doselab.models.diagnostics.held_out import fold_problems
+from doselab.models.diagnostics.refits import fold_fits
+from doselab.models.diagnostics.scorer import scorer_for
 from doselab.models.errors import DoselabError
 from doselab.models.estimators.weighting.ipw import Ipw
 from doselab.pipelines.report.concerns import assess, assess_design
@@ -97,6 +101,17 @@ def test_a_dose_that_hardly_anyone_got_blocks(draw, analyse):
     sample = draw(200)
     rare = replace(sample, dose=np.where(np.arange(200) < 8, sample.dose + 5, 0))
     assert concerns(assess_design(analyse(rare)))["unsupported"] is True
+
+
+@pytest.mark.parametrize("covariates", [["age", "region"], ["region", "age"]])
+def test_borrowing_the_scorers_models_gives_the_fits_of_a_search_of_its_own(confounded, covariates):
+    result = DoseResponse().fit(confounded, dose="dose", outcome="outcome", covariates=covariates).result
+    problems, tests = zip(*fold_problems(result.analysis), strict=True)
+    borrowed = fold_fits(result, problems, scorer_for(result.analysis.data))
+    for fit, own, rows in zip(borrowed, result.estimator.refit(problems, None), tests, strict=True):
+        assert not fit.surfaces and own.surfaces
+        assert fit.values == pytest.approx(own.values, abs=0.01)
+        assert fit.predict(rows) == pytest.approx(own.predict(rows), abs=0.01)
 
 
 def test_test_mse_is_the_error_on_new_rows(draw, analyse):
