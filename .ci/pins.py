@@ -25,7 +25,7 @@ def pins(wanted: list[str]) -> list[str]:
     while queue:
         requirement = queue.pop()
         name = canonicalize_name(requirement.name)
-        if name.startswith(GPU_PREFIXES):
+        if name.startswith(GPU_PREFIXES) or name == "pip":  # the installer is not ours to downgrade
             continue
         installed = distribution(name)
         found[name] = Version(installed.version).public

@@ -239,6 +239,13 @@ def during_diagnostics(monkeypatch, action):
     monkeypatch.setattr(fit_runs, "assess", lambda result: (action(), assess(result))[1])
 
 
+def test_without_torch_only_nn_is_refused(table, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert main([*QUICK, "unadjusted,nn"]) == 2
+    assert "nn needs torch" in capsys.readouterr().err
+    assert main([*QUICK, "unadjusted"]) == 0
+
+
 def test_the_curve_is_shown_before_the_diagnostics_start(table, monkeypatch, capsys):
     shown, assess = [], fit_runs.assess
     monkeypatch.setattr(fit_runs, "assess", lambda fit: shown.append(capsys.readouterr().out) or assess(fit))

@@ -3,7 +3,8 @@
 from functools import cache
 from hashlib import sha256
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 
 from doselab import __version__
@@ -25,7 +26,8 @@ def code_digest() -> str:
 
 def software() -> dict[str, str]:
     """The code that a numerical result depends on."""
-    return {"doselab": code_digest()} | {name: version(name).partition("+")[0] for name in _LIBRARIES}
+    installed = (each for name in _LIBRARIES for each in islice(distributions(name=name), 1))
+    return {"doselab": code_digest()} | {each.name: each.version.partition("+")[0] for each in installed}
 
 
 @cache

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from doselab.models.arrays import Floats, child_seed, effective_size
+from doselab.models.errors import InputError
 from doselab.models.estimators.base import Fit
 from doselab.models.estimators.gps.binning import Bins, fold_rows, to_bins, validation_bins
 from doselab.models.estimators.gps.model import GpsFeatures, GpsModel
@@ -44,6 +46,14 @@ class Nn(GpsModel):
     steps: Annotated[int, Field(ge=1)] | None = None
     weight_decay: Annotated[float, Field(ge=0)] = 1.0
     learning_rate: Annotated[float, Field(gt=0)] = 0.01
+
+    @model_validator(mode="after")
+    def _check_installed(self) -> Self:
+        if not (find_spec("torch") and find_spec("pytorch_lightning")):
+            raise InputError(
+                "nn needs torch and pytorch-lightning. Install them, or choose another estimator."
+            )
+        return self
 
     def fit(self, problem: Problem) -> Fit:
         features = GpsFeatures(problem, self)
