@@ -240,7 +240,7 @@ def during_diagnostics(monkeypatch, action):
 
 
 def test_without_torch_only_nn_is_refused(table, monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr("doselab.models.estimators.gps.nn.find_spec", lambda name: None)
     assert main([*QUICK, "unadjusted,nn"]) == 2
     assert "nn needs torch" in capsys.readouterr().err
     assert main([*QUICK, "unadjusted"]) == 0
