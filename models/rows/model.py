@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial.hermite_e import hermegauss
 from threadpoolctl import threadpool_limits
 
 from doselab.models.arrays import Floats, Ints, Mask
@@ -29,6 +28,7 @@ from doselab.models.rows.smoother import Smoother
 
 ERROR_ENTRIES = 2_000_000  # at a time
 THREADED_CHUNKS = 8
+LEVEL_STEPS = 17  # odd, so that the middle one is the level itself
 
 Done = TypeVar("Done")
 
@@ -233,14 +233,15 @@ class RowModel:
         return {name: values[:, :width] for name, values in answer.items()}
 
     def _doubt_from_levels(self, predictors: Floats, errors: Floats) -> Floats:
-        """E[(effect(level + Z error) − effect(level))²], by Gauss-Hermite quadrature.
+        """The variance whose interval just holds the effect at every level within the level's own interval.
 
         A few yes/no outcomes leave a level too loose for the link to be taken as straight.
         """
-        steps, weights = hermegauss(3)
-        means = self.link.mean(predictors + steps[:, None, None] * errors[:, None]) * self.link.unit
+        critical = self.curve.point_critical
+        steps = np.linspace(-critical, critical, LEVEL_STEPS)[:, None, None]
+        means = self.link.mean(predictors + steps * errors[:, None]) * self.link.unit
         effects = means - means[..., -1:]
-        return np.asarray(np.average((effects - effects[1]) ** 2, axis=0, weights=weights))
+        return np.asarray(np.square((effects - effects[LEVEL_STEPS // 2]) / critical).max(axis=0))
 
     def _loadings(self, cases: Cases) -> Floats:
         """(cases, functions, rank): what multiplies each function of the dose, for each column of `root`."""

@@ -109,7 +109,8 @@ def test_a_rows_effect_allows_for_a_level_that_a_few_yes_no_outcomes_leave_loose
     frame = pd.DataFrame({"person": person, "t": t, "y": rng.random(3000) < expit(level + 0.7 * t)})
     model = DoseResponse(density="normal").fit(frame, dose="t", outcome="y", fixed_effects="person")
     own, truth = model.predict(frame, [1], -1), expit(level + 0.7) - expit(level - 0.7)
-    assert np.mean((own.contrast_lower <= truth) & (truth <= own.contrast_upper)) > 0.9
+    covered = (own.contrast_lower <= truth) & (truth <= own.contrast_upper)
+    assert covered.groupby(frame.groupby("person").y.transform("sum").clip(upper=2)).mean().min() > 0.9
 
 
 def test_units_are_stored_only_on_request(panel, tmp_path):
