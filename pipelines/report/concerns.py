@@ -185,7 +185,7 @@ def _weight_concerns(sample: Sample, found: Measurements, adjusts_by: Adjustment
         name = covariate_label(covariate, level)
         others = f", as {'does 1 other' if count == 2 else f'do {count - 1} others'}" if count > 1 else ""
         finding = f"{name} goes with {sample.roles.dose} (correlation {worst:.2f}){others}"
-        luck = " With so few rows that may be chance, but it moves a curve all the same." * bool(
+        luck = " With so few effective rows that may be chance, but it moves a curve all the same." * bool(
             worst < chance
         )
         if adjusts_by == "nothing":
