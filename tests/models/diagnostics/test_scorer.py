@@ -43,7 +43,8 @@ def test_the_weights_rescue_a_useless_outcome_model(draw, monkeypatch):
         def matrix(self, doses, rows):
             return np.zeros((len(rows), len(doses)))
 
-    monkeypatch.setattr(outcome, "fit_outcome", lambda *arguments: SimpleNamespace(surface=Nothing()))
+    useless = SimpleNamespace(surface=Nothing(), table=SimpleNamespace(forget=lambda: None))
+    monkeypatch.setattr(outcome, "fit_outcome", lambda *arguments: useless)
     scorer, slopes = scorer_for(draw(20_000, seed=1)), np.linspace(0, 4, 41)
     risks = [risk(scorer, lambda t, slope=slope: 1 + slope * t) for slope in slopes]
     # The confounded slope is 3.2, and the useless model's own is 0.
