@@ -81,5 +81,9 @@ def p_text(p: float) -> str:
 
 
 def markdown_text(text: str) -> str:
-    """Text that stays text. An underscore inside a word is not markup."""
-    return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    """Text that stays text. An underscore inside a word is not markup, nor is a sign before a space.
+
+    MLflow's UI shows the backslash of some escapes, so these are character references.
+    """
+    markup = r"[\\`*\[\]|&$~]|<(?! )|^>|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(markup, lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))

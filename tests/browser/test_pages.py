@@ -92,7 +92,7 @@ def test_mlflows_comparison_shows_the_scores_that_rank_the_runs(page, server, su
     for name in ESTIMATORS:
         row = page.get_by_role("row").filter(has=page.get_by_role("link", name=re.compile(f"^{name} ")))
         expect(row).to_contain_text("step=0")
-        risks[name] = float(row.inner_text().split()[1])
+        risks[name] = float(row.inner_text().partition("(step=0)")[0].split()[-1])
     assert risks == pytest.approx(summary["curve_risk"].to_dict())
     assert max(risks, key=risks.get) == "unadjusted"
 
