@@ -17,6 +17,7 @@ from doselab.models.families.kinds import FamilyName
 from doselab.models.inference.scores import Scores
 from doselab.models.learners.outcome import OutcomeModel, fit_outcome
 from doselab.models.learners.specification import Learner, make_learner
+from doselab.models.runtime.threads import batch_threads
 
 DENSITY_ROWS = 100_000  # the most that a fold's density is fitted on
 
@@ -42,7 +43,8 @@ class DoublyRobust(Estimator):
 
     def fit(self, problem: Problem) -> Fit:
         surface = corrected(self._outcome_model(problem), problem)
-        fit = read_curve(surface)
+        with batch_threads():
+            fit = read_curve(surface)
         surface.forget()
         return fit
 
@@ -58,7 +60,9 @@ class DoublyRobust(Estimator):
 
 
 def corrected(model: OutcomeModel, problem: Problem) -> InfluenceSurface:
-    return InfluenceSurface(model, _cross_fitted_weights(problem), problem.target)
+    weights = _cross_fitted_weights(problem)
+    with batch_threads():
+        return InfluenceSurface(model, weights, problem.target)
 
 
 def read_curve(fit: InfluenceSurface) -> Fit:

@@ -9,6 +9,7 @@ from doselab.models.arrays import Floats, weighted_sd
 from doselab.models.constants import BIAS_SIZES, NO_BIAS_CHANCE
 from doselab.models.data.sample import Sample
 from doselab.models.estimators.dr.posterior import Posterior
+from doselab.models.learners.outcome.design import Batch
 from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.panels.absorber import Absorber
 
@@ -24,13 +25,15 @@ class Residuals(NamedTuple):
     @classmethod
     def of(cls, posterior: Posterior) -> "Residuals":
         plain, of_rows, of_clusters = np.empty((3, len(posterior.sample)))
-        score = np.zeros(len(posterior.mean))
-        for batch, regressors in posterior.design:
+
+        def fill(batch: Batch, regressors: Floats) -> Floats:
             plain[batch.rows] = posterior.response[batch.rows] - posterior.link.mean(
                 posterior.mean @ regressors + posterior.offsets[batch.rows]
             )
             of_rows[batch.rows], of_clusters[batch.rows] = posterior.leverages(batch, regressors)
-            score += regressors @ (posterior.working_weights[batch.rows] * plain[batch.rows])
+            return regressors @ (posterior.working_weights[batch.rows] * plain[batch.rows])
+
+        score = np.sum(list(posterior.design.map(fill)), axis=0)
         if posterior.absorber:
             of_clusters[:] = _panel_leverages(posterior.absorber, posterior.sample)
         centred = plain - np.average(plain, weights=posterior.sample.weights)

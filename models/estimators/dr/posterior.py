@@ -130,20 +130,20 @@ class Posterior:
 
     def _normal_equations(self, start: Floats) -> tuple[Floats, Floats]:
         """J, and Σ zᵢ πᵢ μ′ᵢ times the working response, with the link linearised at `start`."""
-        information, moment = np.zeros((len(start), len(start))), np.zeros(len(start))
-        for batch, regressors in self.design:
+
+        def sums(batch: Batch, regressors: Floats) -> tuple[Floats, Floats]:
             predictor = (
                 start @ regressors if self.model.predictor is None else self.model.predictor[batch.rows]
             )
             self.slopes[batch.rows] = self.link.slope(predictor)
             root = self._root_weights(batch)
             scaled = regressors * root
-            information += scaled @ scaled.T
             working = (
                 self.link.working_response(predictor, self.response[batch.rows]) - self.offsets[batch.rows]
             )
-            moment += scaled @ (working * root)
-        return information, moment
+            return scaled @ scaled.T, scaled @ (working * root)
+
+        return self.design.total(sums)
 
     def _root_weights(self, batch: Batch) -> Floats:
         """√(πᵢ μ′ᵢ)."""

@@ -1,9 +1,11 @@
 """The design matrix of some terms on a sample, a batch of whole clusters at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial, reduce
+from operator import add
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.terms import Block, Terms
 from doselab.models.panels.absorber import Absorber, LevelFits
+from doselab.models.runtime.threads import Output, in_threads
 
 KEPT_ENTRIES = 30_000_000  # a smaller matrix is made once; a larger one again on each pass
 
@@ -29,12 +32,14 @@ class Batch:
 
 
 def batches(terms: Terms, table: FeatureTable) -> Iterator[Batch]:
-    panel = table.sample.panel
-    for rows in cluster_chunks(table.sample):
-        parts = terms.parts(table.matrix(terms.features, rows))
-        yield Batch(
-            rows, cluster_starts(table.sample.clusters[rows]), parts, panel.levels[:, rows] if panel else None
-        )
+    return in_threads(partial(_batch, terms, table), cluster_chunks(table.sample), len(table.sample))
+
+
+def _batch(terms: Terms, table: FeatureTable, rows: Ints) -> Batch:
+    panel, parts = table.sample.panel, terms.parts(table.matrix(terms.features, rows))
+    return Batch(
+        rows, cluster_starts(table.sample.clusters[rows]), parts, panel.levels[:, rows] if panel else None
+    )
 
 
 class Design:
@@ -55,7 +60,9 @@ class Design:
     ) -> None:
         self.terms, self.table, self.scale, self._free_effect = terms, table, scale, free_effect
         self.is_kept, self.level_fits = _fits_in_memory(terms, table), level_fits
-        self._kept = list(map(self._with_regressors, made or batches(terms, table))) if self.is_kept else []
+        self._kept: list[tuple[Batch, Floats]] = []
+        if self.is_kept:
+            self._kept = list(in_threads(self._with_regressors, made or self.batches(), len(table.sample)))
 
     @classmethod
     def of(cls, blocks: Sequence[Block], table: FeatureTable, scale: DoseScale) -> Self:
@@ -81,16 +88,36 @@ class Design:
         return within
 
     def __iter__(self) -> Iterator[tuple[Batch, Floats]]:
-        return iter(self._kept or map(self._with_regressors, batches(self.terms, self.table)))
+        return iter(self._kept) if self._kept else self.map(lambda batch, regressors: (batch, regressors))
+
+    def map(self, function: Callable[[Batch, Floats], Output]) -> Iterator[Output]:
+        """Of each batch and its regressors, in order."""
+        sample = self.table.sample
+        if self._kept:
+            return in_threads(lambda pair: function(*pair), self._kept, len(sample))
+
+        def of_rows(rows: Ints) -> Output:
+            return function(*self._with_regressors(_batch(self.terms, self.table, rows)))
+
+        return in_threads(of_rows, cluster_chunks(sample), len(sample))
+
+    def total(self, function: Callable[[Batch, Floats], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """The sum over the batches of each thing that it returns."""
+        return reduce(lambda sums, more: tuple(map(add, sums, more)), self.map(function))
 
     def batches(self) -> Iterator[Batch]:
         return (batch for batch, _ in self._kept) if self._kept else batches(self.terms, self.table)
 
     def times(self, coefficients: Floats) -> Floats:
-        """(rows,): the linear predictor."""
+        """(rows,): the linear predictor. Regressors that are not kept are made only where they count."""
+        used = coefficients != 0
+        if not (self._kept or self.level_fits or self._free_effect or used.all()) and used.any():
+            fewer = copy(self)
+            fewer.terms = self.terms.select(used[self.terms.owner])
+            return fewer.times(coefficients[used])
         values = np.empty(len(self.table.sample))
-        for batch, regressors in self:
-            values[batch.rows] = coefficients @ regressors
+        for rows, own in self.map(lambda batch, regressors: (batch.rows, coefficients @ regressors)):
+            values[rows] = own
         return values
 
     def forget(self) -> None:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain, combinations
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from doselab.models.arrays import Floats
 from doselab.models.constants import DOSE_WEIGHT
@@ -20,6 +19,7 @@ from doselab.models.learners.outcome.search import Search
 from doselab.models.learners.outcome.spread import Noise, fit_noise
 from doselab.models.learners.outcome.tables import Tables, carried_over
 from doselab.models.learners.outcome.terms import Block, Group
+from doselab.models.runtime.threads import batch_threads
 
 
 def fit_outcome(
@@ -27,8 +27,7 @@ def fit_outcome(
 ) -> OutcomeModel:
     """A model that is not `flexible` is linear in the covariates."""
     tables = Tables.of(sample, seed, nodes)
-    # NumPy and SciPy each keep a pool of threads, and the two fight over the many small solves.
-    with threadpool_limits(1, "blas"):
+    with batch_threads():
         if flexible:
             return _flexible(tables, fit_dose(tables), family_of(tables.first.sample).links(family))
         start = Unfitted.of_outcome(tables.whole, tables.scale, family_of(sample).links(family)[0])

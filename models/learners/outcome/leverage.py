@@ -11,8 +11,8 @@ def row_leverages(design: Design, tuned: Tuned, weights: Floats) -> Floats:
     """With very many rows they are all small, and their mean serves."""
     leverages = np.full(len(weights), tuned.freedom.sum() / len(weights))
     if design.is_kept:
-        for batch, regressors in design:
-            leverages[batch.rows] = tuned.leverages(regressors) * weights[batch.rows]
+        for rows, own in design.map(lambda batch, regressors: (batch.rows, tuned.leverages(regressors))):
+            leverages[rows] = own * weights[rows]
     return np.asarray(np.minimum(leverages, 0.95))
 
 

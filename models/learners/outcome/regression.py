@@ -12,7 +12,7 @@ from doselab.models.arrays import Floats, Ints, Mask, effective_size
 from doselab.models.constants import FIRST_ROWS, FIRST_SHARE, SCEPTICISM, USEFUL_FREEDOM
 from doselab.models.data.sample import Sample
 from doselab.models.families.links import Link
-from doselab.models.learners.outcome.design import Design
+from doselab.models.learners.outcome.design import Batch, Design
 from doselab.models.learners.outcome.dose_scale import DoseScale
 from doselab.models.learners.outcome.features import FeatureTable
 from doselab.models.learners.outcome.leverage import cluster_leverages, row_leverages
@@ -150,16 +150,18 @@ class Unfitted:
         Weights multiply its variance by n / n_eff, and clusters by 1 + ρ (Σ_c (Σᵢ zᵢ)² / Σᵢ zᵢ² − 1).
         A panel's levels take up ρ but leave serial correlation, which shows in Σ_c (Σᵢ zᵢ eᵢ)² / σ² Σᵢ zᵢ².
         """
-        root, squares, together = np.sqrt(self.weights), None, 0.0
-        errors = self._standardised_within_residuals()
-        for batch, regressors in design:
+        root, errors = np.sqrt(self.weights), self._standardised_within_residuals()
+        is_clustered = errors is not None or self.correlation
+
+        def sums(batch: Batch, regressors: Floats) -> tuple[Squares, Floats | float]:
             scaled = regressors * root[batch.rows]
-            more = Squares.of(scaled, (working[batch.rows] * root[batch.rows]))
-            squares = squares + more if squares else more
-            if errors is not None or self.correlation:
-                summed = batch.by_cluster(scaled if errors is None else scaled * errors[batch.rows])
-                together += (summed**2).sum(axis=1)
-        assert squares
+            squares = Squares.of(scaled, (working[batch.rows] * root[batch.rows]))
+            if not is_clustered:
+                return squares, 0.0
+            summed = batch.by_cluster(scaled if errors is None else scaled * errors[batch.rows])
+            return squares, (summed**2).sum(axis=1)
+
+        squares, together = design.total(sums)
         doubts = [SCEPTICISM if block.is_interaction and not block.summed else 1.0 for block in blocks]
         inflation = np.repeat(doubts, [block.size for block in blocks])
         excess = np.maximum(together / (np.diag(squares.gram) + 1e-300) - 1, 0)
@@ -245,18 +247,19 @@ class Regression(Unfitted):
         the clusters' squared scores over their expectation: no one cluster or outlier is evidence.
         """
         residuals = self.link.residuals(self.predictor, self.response)
-        sums: list[Floats] = []
         offered = ((batch.rows, candidates(batch.rows)) for batch in self.design.batches())
         level_fits = self.absorber.fit(offered, centred=False) if self.absorber else None
-        for batch, regressors in self.design:
+        weights = self.weights / self.tuned.prior.noise
+
+        def sums(batch: Batch, regressors: Floats) -> tuple[Floats, ...]:
             new = candidates(batch.rows)
             if level_fits and batch.levels is not None:
                 new = new - level_fits.at(batch.levels).T
-            weighted = new * (self.weights[batch.rows] / self.tuned.prior.noise)
+            weighted = new * weights[batch.rows]
             scores = batch.by_cluster(weighted * residuals[batch.rows])
-            more = [weighted @ new.T, regressors @ weighted.T, scores.sum(axis=1), (scores**2).sum(axis=1)]
-            sums = [total + part for total, part in zip(sums, more, strict=True)] if sums else more
-        gram, cross, score, squares = sums
+            return weighted @ new.T, regressors @ weighted.T, scores.sum(axis=1), (scores**2).sum(axis=1)
+
+        gram, cross, score, squares = self.design.total(sums)
         absorbed = self.tuned.root @ cross[self.tuned.used]
         discount = 1 / np.sqrt(np.maximum(squares / (np.diag(gram) + 1e-300), 1))
         information = (gram - absorbed.T @ absorbed) * np.outer(discount, discount)

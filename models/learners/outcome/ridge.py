@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from doselab.models.arrays import Floats, Ints, Mask
@@ -17,6 +16,7 @@ from doselab.models.constants import BENEFIT_OF_DOUBT, FREE_VARIANCE, TAIL
 
 NEGLIGIBLE = 1e-3  # a coefficient that could take fewer degrees of freedom than this is left out
 MIN_NOISE = 1e-8
+STRIP = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +63,12 @@ class Tuned:
     root: Floats  # `inverse_root`, for the coefficients in use
 
     def leverages(self, regressors: Floats) -> Floats:
-        """Of each row, for a weight of 1. Short stretches of rows keep the copies in the cache."""
-        stretches = np.array_split(regressors, 1 + regressors.shape[1] // 512, axis=1)
-        spread = (dtrmm(1.0, self.root, part[self.used].T, side=1, lower=1, trans_a=1) for part in stretches)
-        return np.concatenate([np.einsum("ij,ij->i", rows, rows) / self.prior.noise for rows in spread])
+        """Of each row, for a weight of 1. Strips of the root skip its zeros; SciPy's dtrmm blocks threads."""
+        used, squares = regressors[self.used], np.zeros(regressors.shape[1])
+        for start in range(0, len(used), STRIP):
+            spread = self.root[start : start + STRIP, : start + STRIP] @ used[: start + STRIP]
+            squares += np.einsum("ij,ij->j", spread, spread)
+        return squares / self.prior.noise
 
 
 def inverse_root(gram: Floats, variances: Floats, noise: float) -> Floats:
