@@ -190,7 +190,7 @@ def test_a_new_reason_for_the_champion_is_kept(name, fit):
     promote(name, run_ids=[fit(1)], reason="First")
     promote(name, reason="Audited *again*")
     assert champion(name).tags["doselab.champion.reason"].startswith("Audited *again*. First.")
-    assert champion(name).description.startswith(r"As champion: Audited \*again\*. First.")
+    assert champion(name).description.startswith("As champion: Audited &#42;again&#42;. First.")
 
 
 def test_a_promotion_that_is_overtaken_checks_again(name, fit, monkeypatch):

@@ -49,7 +49,7 @@ def test_regret_compares_the_top_ranked_error_with_the_least():
 
 def test_markdown_keeps_text_as_text():
     text = as_markdown({"title": pd.DataFrame({"a_b": ["<b>|_x_"]})})
-    assert text.splitlines()[2:] == ["| a_b |", "| --- |", r"| \<b\>\|\_x\_ |"]
+    assert text.splitlines()[2:] == ["| a_b |", "| --- |", "| &#60;b>&#124;&#95;x&#95; |"]
 
 
 def test_a_study_from_a_config_is_written_and_recorded(lab, capsys):
