@@ -87,7 +87,8 @@ def test_the_report_shows_in_mlflows_artifact_viewer(page, server, summary):
 def test_mlflows_comparison_shows_the_scores_that_rank_the_runs(page, server, summary):
     chosen = f"runs={quote(json.dumps(list(summary.run_id)))}&experiments={quote(json.dumps(['0']))}"
     page.goto(f"{server.url}/#/compare-runs?{chosen}")
-    page.get_by_role("link", name="curve_risk", exact=True).click()
+    # The plot above it moves the link as it loads, so a pointer's click may miss.
+    page.get_by_role("link", name="curve_risk", exact=True).dispatch_event("click")
     risks = {}
     for name in ESTIMATORS:
         row = page.get_by_role("row").filter(has=page.get_by_role("link", name=re.compile(f"^{name} ")))
